@@ -1,0 +1,1 @@
+"""Boot configuration API and Kea DHCP for unmodified OpenStack Ironic."""

@@ -1,0 +1,114 @@
+"""Our options. Importing this package registers them."""
+
+from ironic.common import states
+from oslo_config import cfg
+from oslo_config import types as oslo_types
+
+from ironic_netboot import exception
+from ironic_netboot.conf import types
+
+CONF = cfg.CONF
+
+_PROVISION_STATES = sorted(
+    {*states.STABLE_STATES, *states.UNSTABLE_STATES, *states.FAILURE_STATES}
+    | {states.DEPLOYHOLD, states.CLEANHOLD, states.SERVICEHOLD, states.ADOPTFAIL}
+)
+
+_API_OPTS = [
+    cfg.BoolOpt(
+        'restrict_boot_config',
+        default=True,
+        mutable=True,
+        help='Serve a boot script only while its node is in a wait state or in '
+        'one of [netboot]extra_states. If false, serve it in any state.',
+    ),
+]
+
+_PXE_OPTS = [
+    cfg.BoolOpt(
+        'ipxe_use_boot_config_api',
+        default=False,
+        help='Make the root iPXE script in [deploy]http_root fetch the '
+        "node's script from the boot configuration API. If false, the root "
+        "script is Ironic's own.",
+    ),
+    cfg.Opt(
+        'ipxe_config_api_root_url',
+        type=types.RootURL(),
+        help='The URL at which firmware reaches the boot configuration API, '
+        "without /v1/boot. Defaults to Ironic's own API URL.",
+    ),
+]
+
+_NETBOOT_OPTS = [
+    cfg.ListOpt(
+        'extra_states',
+        item_type=oslo_types.String(choices=_PROVISION_STATES, quotes=True),
+        default=[],
+        mutable=True,
+        help='Provision states, besides the wait states, in which a script is '
+        'served. Add "active" for ramdisk deployments, iSCSI boot or '
+        '[pxe]enable_netboot_fallback. iSCSI scripts hold passwords.',
+    ),
+    cfg.ListOpt(
+        'allowed_networks',
+        item_type=types.CIDR(),
+        default=[],
+        mutable=True,
+        help='Networks whose clients may use the boot configuration API. '
+        'If empty, any client may.',
+    ),
+    cfg.ListOpt(
+        'trusted_proxies',
+        item_type=types.Proxy(),
+        default=[],
+        mutable=True,
+        help='Addresses or networks of the proxies whose X-Forwarded-For '
+        'header names the client. The word "unix" stands for a proxy that '
+        'connects through a unix socket.',
+    ),
+    cfg.FloatOpt(
+        'rpc_timeout',
+        default=2.0,
+        min=0.1,
+        max=60,
+        help='Seconds that a boot request waits for a conductor.',
+    ),
+    cfg.IntOpt(
+        'fetch_timeout',
+        default=15,
+        min=1,
+        max=600,
+        help='Seconds that the root script allows for one fetch.',
+    ),
+    cfg.IntOpt(
+        'retry_period',
+        default=300,
+        min=1,
+        max=86400,
+        help='Roughly how many seconds the root script keeps trying before it '
+        'reboots the machine.',
+    ),
+]
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [('api', _API_OPTS), ('pxe', _PXE_OPTS), ('netboot', _NETBOOT_OPTS)]
+
+
+def validate() -> None:
+    """Read every option now: oslo.config would only complain at first use."""
+    for group, opts in list_opts():
+        for opt in opts:
+            try:
+                CONF[group][opt.dest]
+            except (cfg.Error, ValueError) as error:
+                # oslo.config's own text repeats the value, secret or not.
+                cause = error.__context__ or error
+                raise exception.InvalidConfiguration(
+                    f'[{group}]{opt.name} is invalid: {cause}'
+                ) from None
+
+
+for _group, _opts in list_opts():
+    CONF.register_opts(_opts, group=_group)

@@ -1,0 +1,1 @@
+"""Kea alone: this package imports neither Ironic nor Neutron."""

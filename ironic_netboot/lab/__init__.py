@@ -1,0 +1,1 @@
+"""Real services and VMs for `ironic-netboot lab`, tests and benchmarks."""

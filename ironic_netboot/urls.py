@@ -1,0 +1,36 @@
+"""Where firmware finds the boot configuration API."""
+
+from ironic.common import exception as ironic_exception
+from keystoneauth1 import exceptions as keystone_exception
+
+from ironic_netboot import exception
+from ironic_netboot.conf import CONF
+from ironic_netboot.conf import types
+
+BOOT_PATH = '/v1/boot'
+SCRIPT_NAME = 'boot.ipxe'
+
+
+def api_root_url() -> str:
+    """Return the API's URL for firmware, without ``/v1/boot``."""
+    if CONF.pxe.ipxe_config_api_root_url:
+        return CONF.pxe.ipxe_config_api_root_url
+
+    # Ironic's drivers read options as they are imported.
+    from ironic.drivers.modules import deploy_utils
+
+    try:
+        return types.parse_root_url(deploy_utils.get_ironic_api_url())
+    except (
+        ironic_exception.IronicException,
+        keystone_exception.ClientException,
+        ValueError,
+    ) as error:
+        raise exception.InvalidConfiguration(
+            "set [pxe]ipxe_config_api_root_url: Ironic's own API URL "
+            f'cannot be used: {error}'
+        ) from None
+
+
+def root_script_url(root_url: str) -> str:
+    return f'{root_url}{BOOT_PATH}/{SCRIPT_NAME}'
