@@ -45,13 +45,17 @@ def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     return kept | dict(extra or {})
 
 
-def run(*command: Argument, cwd: pathlib.Path | None = None) -> str:
+def run(
+    *command: Argument,
+    cwd: pathlib.Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
     """Run a command to its end and return what it printed."""
     words = [str(word) for word in command]
     done = subprocess.run(
         words,
         cwd=cwd,
-        env=_environment(None),
+        env=_environment(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,0 +1,121 @@
+"""The WSGI application for ``/v1/boot``: a script, or always the same 404."""
+
+from collections.abc import Iterable
+import logging
+from wsgiref.types import StartResponse
+from wsgiref.types import WSGIEnvironment
+
+from oslo_log import log
+import pecan
+
+from ironic_netboot import conf
+from ironic_netboot import exception
+from ironic_netboot import seams
+from ironic_netboot import urls
+from ironic_netboot.api import client_address
+from ironic_netboot.api import policy
+from ironic_netboot.api import root_script
+from ironic_netboot.api.controllers import root
+from ironic_netboot.api.refusal import Reason
+from ironic_netboot.api.refusal import Refusal
+from ironic_netboot.api.refusal import summary
+from ironic_netboot.drivers.modules import root_script as root_template
+
+LOG = log.getLogger(__name__)
+
+_NOT_FOUND_BODY = b'Not Found\n'
+_MAX_PATH_LENGTH = 400
+_MAX_LOGGED_LENGTH = 120
+# These happen on a healthy site, or at any client's whim.
+_ORDINARY = {Reason.BAD_REQUEST, Reason.UNKNOWN_MAC, Reason.STATE, Reason.NO_SCRIPT}
+# A script is right only for as long as the node's state lasts.
+_HEADERS = [('Cache-Control', 'no-store'), ('X-Content-Type-Options', 'nosniff')]
+
+
+def is_boot_path(path: str) -> bool:
+    return path == urls.BOOT_PATH or path.startswith(urls.BOOT_PATH + '/')
+
+
+def check_set_up() -> None:
+    """Raise what would otherwise fail every request."""
+    conf.validate()
+    seams.require(seams.API_SEAMS)
+    root_template.render(root_script.SAME_HOST, served_by_api=True)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else text.encode('unicode_escape').decode()
+
+
+class BootApplication:
+    def __init__(self) -> None:
+        check_set_up()
+        policy.register()
+        # Context locals are global: ours would replace those of Ironic's pecan.
+        self._pecan = pecan.Pecan(
+            root.RootController(),
+            use_context_locals=False,
+            force_canonical=False,
+            guess_content_type_from_ext=False,
+        )
+
+    def __call__(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        method, path = environ['REQUEST_METHOD'], environ.get('PATH_INFO', '')
+        client = client_address.of(environ)
+        request = _printable(f'{method} {path}'[:_MAX_LOGGED_LENGTH])
+        try:
+            if not client_address.is_allowed(client):
+                raise Refusal(
+                    Reason.NETWORK, 'the client is outside [netboot]allowed_networks'
+                )
+            body = self._serve(method, path, start_response)
+        except Refusal as error:
+            refusal = error
+        except Exception as error:
+            LOG.debug('The cause of an internal refusal', exc_info=True)
+            refusal = Refusal(
+                Reason.INTERNAL, f'{type(error).__name__}: {summary(error)}'
+            )
+        else:
+            LOG.info('Served %s to %s', request, client)
+            return body
+        # Outside "except", where oslo.log would append the exception once more.
+        LOG.log(
+            logging.INFO if refusal.reason in _ORDINARY else logging.WARNING,
+            'Refused %s from %s (%s): %s',
+            *(request, client, refusal.reason, _printable(str(refusal))),
+        )
+        start_response(
+            '404 Not Found',
+            [
+                ('Content-Type', 'text/plain; charset=UTF-8'),
+                ('Content-Length', str(len(_NOT_FOUND_BODY))),
+                *_HEADERS,
+            ],
+        )
+        return [] if method == 'HEAD' else [_NOT_FOUND_BODY]
+
+    def _serve(
+        self, method: str, path: str, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        if method not in ('GET', 'HEAD'):
+            raise Refusal(Reason.BAD_REQUEST, 'the method is not GET or HEAD')
+        if len(path) > _MAX_PATH_LENGTH or not path.isascii() or not is_boot_path(path):
+            raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
+        # No header, query or body can change the answer, so pecan gets none.
+        environ = {
+            'REQUEST_METHOD': method,
+            'PATH_INFO': path,
+            'SERVER_NAME': 'netboot',
+            'SERVER_PORT': '80',
+            'wsgi.url_scheme': 'http',
+        }
+        try:
+            return self._pecan(
+                environ,
+                lambda status, headers: start_response(status, headers + _HEADERS),
+            )
+        except exception.InvalidConfiguration as error:
+            raise Refusal(Reason.INVALID_SCRIPT, str(error)) from None

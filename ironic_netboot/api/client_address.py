@@ -1,0 +1,46 @@
+"""Who is asking, and whether their network may."""
+
+from collections.abc import Iterable
+from collections.abc import Mapping
+import ipaddress
+from typing import Any
+
+from ironic_netboot.conf import CONF
+from ironic_netboot.conf import types
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+def _parse(text: str) -> Address | None:
+    try:
+        address = ipaddress.ip_address(text.strip().partition('%')[0])
+    except ValueError:
+        return None
+    # A dual-stack socket shows IPv4 clients as ::ffff:a.b.c.d.
+    return getattr(address, 'ipv4_mapped', None) or address
+
+
+def _within(address: Address | None, networks: Iterable[types.Network | str]) -> bool:
+    return address is not None and any(
+        address in network for network in networks if not isinstance(network, str)
+    )
+
+
+def of(environ: Mapping[str, Any]) -> Address | None:
+    """Return the client's address, or None if it cannot be told."""
+    proxies = CONF.netboot.trusted_proxies
+    peer = environ.get('REMOTE_ADDR') or ''
+    address = _parse(peer)
+    trusted = _within(address, proxies) if peer else types.Proxy.UNIX in proxies
+    forwarded = environ.get('HTTP_X_FORWARDED_FOR')
+    hops = forwarded.split(',') if forwarded else []
+    # Each proxy appends its peer; whatever stands further left, anyone wrote.
+    while trusted and hops:
+        address = _parse(hops.pop())
+        trusted = _within(address, proxies)
+    return address
+
+
+def is_allowed(address: Address | None) -> bool:
+    networks = CONF.netboot.allowed_networks
+    return not networks or _within(address, networks)

@@ -1,0 +1,48 @@
+"""``GET /v1/boot/<MAC>/<NAME>`` and ``GET /v1/boot/boot.ipxe``."""
+
+from collections.abc import Callable
+
+from ironic.common.context import RequestContext
+import pecan
+from wsme.rest import args as wsme_args
+
+from ironic_netboot import urls
+from ironic_netboot.api import root_script
+from ironic_netboot.api import scripts
+from ironic_netboot.api import types
+from ironic_netboot.api.refusal import Reason
+from ironic_netboot.api.refusal import Refusal
+
+
+class BootController:
+    def __init__(self) -> None:
+        self._root_script = root_script.RootScript()
+        self._node_scripts = scripts.NodeScripts()
+
+    @pecan.expose()
+    def _route(
+        self, segments: list[str], request: pecan.Request
+    ) -> tuple[Callable[..., str], list[str]]:
+        # Left alone, pecan would look each segment up as an attribute.
+        if segments == [urls.SCRIPT_NAME]:
+            return self.get_root_script, []
+        if len(segments) == 2 and all(segments):
+            return self.get_config, segments
+        raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
+
+    @pecan.expose(content_type='text/plain')
+    def get_root_script(self, request: pecan.Request, response: pecan.Response) -> str:
+        return self._root_script.get()
+
+    # Not wsexpose: it renders only JSON and XML, and tells clients their faults.
+    @pecan.expose(content_type='text/plain')
+    def get_config(
+        self, request: pecan.Request, response: pecan.Response, mac: str, name: str
+    ) -> str:
+        try:
+            address = wsme_args.from_param(types.mac_address, mac)
+            name = wsme_args.from_param(types.file_name, name)
+        except ValueError as error:
+            raise Refusal(Reason.BAD_REQUEST, str(error)) from None
+        context = RequestContext(is_public_api=True)
+        return self._node_scripts.get(context, address, name)

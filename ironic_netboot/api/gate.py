@@ -1,0 +1,50 @@
+"""Whether a node's script may be handed out at all."""
+
+from ironic.common import states
+
+from ironic_netboot.api import nodes
+from ironic_netboot.api import policy
+from ironic_netboot.api.refusal import Reason
+from ironic_netboot.api.refusal import Refusal
+from ironic_netboot.conf import CONF
+from ironic_netboot.mac import MAC
+
+WAIT_STATES = frozenset(
+    {
+        states.INSPECTWAIT,
+        states.CLEANWAIT,
+        states.DEPLOYWAIT,
+        states.RESCUEWAIT,
+        states.SERVICEWAIT,
+    }
+)
+_POLICY_FIELDS = (
+    'uuid',
+    'owner',
+    'lessee',
+    'driver',
+    'conductor_group',
+    'provision_state',
+)
+
+
+def check_policy(node: nodes.Node, mac: MAC, name: str) -> None:
+    target = {f'node.{field}': getattr(node, field) for field in _POLICY_FIELDS}
+    if not policy.allows(target | {'mac': mac, 'name': name}):
+        raise Refusal(
+            Reason.POLICY, f'the rule {policy.GET_CONFIG} denies node {node.uuid}'
+        )
+
+
+def check_state(node: nodes.Node) -> None:
+    state = node.provision_state
+    if (
+        state not in WAIT_STATES
+        and CONF.api.restrict_boot_config
+        and state not in CONF.netboot.extra_states
+    ):
+        raise Refusal(
+            Reason.STATE,
+            f'node {node.uuid} is in state "{state}", which is neither a wait '
+            'state nor in [netboot]extra_states',
+        )

@@ -1,0 +1,27 @@
+"""``[api]middleware = netboot``: answers ``/v1/boot`` in front of Ironic's API."""
+
+from collections.abc import Iterable
+from wsgiref.types import StartResponse
+from wsgiref.types import WSGIApplication
+from wsgiref.types import WSGIEnvironment
+
+from ironic_netboot.api import app
+
+
+class NetbootMiddleware:
+    """Sits outside Ironic's authentication, and changes no request.
+
+    A request goes whole either to the boot application, which has no way into
+    Ironic's, or to Ironic's. So no spelling of a path can skip authentication.
+    """
+
+    def __init__(self, ironic_app: WSGIApplication) -> None:
+        self._ironic_app = ironic_app
+        self._boot_app = app.BootApplication()
+
+    def __call__(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        if app.is_boot_path(environ.get('PATH_INFO', '')):
+            return self._boot_app(environ, start_response)
+        return self._ironic_app(environ, start_response)

@@ -1,0 +1,62 @@
+"""``ironic-netboot lab``."""
+
+import argparse
+import os
+import pathlib
+import signal
+
+from ironic_netboot import exception
+
+_MAX_CONDUCTORS = 8
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        'Start real Ironic with the plug-in, take nodes to a wait state, boot them, '
+        'and remove it all again.'
+    )
+    parser.add_argument(
+        '--conductors',
+        type=int,
+        default=1,
+        choices=range(1, _MAX_CONDUCTORS + 1),
+        metavar='N',
+        help=f'1 (the default, on SQLite) to {_MAX_CONDUCTORS} (on MariaDB)',
+    )
+    parser.add_argument(
+        '--kea',
+        action='store_true',
+        help='boot Linux on BIOS and UEFI through Kea, in a network namespace; needs root',
+    )
+    parser.add_argument('--ipv6', action='store_true', help='with --kea: use IPv6 only')
+    parser.add_argument(
+        '--kernel',
+        type=pathlib.Path,
+        metavar='FILE',
+        help="with --kea: an x86-64 kernel to boot, in place of Debian's cloud kernel",
+    )
+    parser.add_argument('--keep', action='store_true', help='stay up until Ctrl-C')
+    parser.set_defaults(run=_run)
+
+
+def _interrupt(number: int, frame: object) -> None:
+    # A second Ctrl-C must not cut the clean-up short.
+    for each in _ENDING_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _run(args: argparse.Namespace) -> int:
+    if (args.ipv6 or args.kernel) and not args.kea:
+        raise exception.LabError('--ipv6 and --kernel need --kea')
+    if args.kea and os.geteuid():
+        raise exception.LabError('--kea needs root, to make a network namespace')
+    for each in _ENDING_SIGNALS:
+        signal.signal(each, _interrupt)
+
+    from ironic_netboot.lab import tour
+
+    plan = tour.Plan(args.conductors, args.kea, args.ipv6, args.keep, args.kernel)
+    tour.Tour(plan).run()
+    return 0

@@ -1,0 +1,42 @@
+"""The operator's command, ``ironic-netboot``."""
+
+import argparse
+from collections.abc import Sequence
+from importlib import metadata
+import sys
+from typing import NoReturn
+
+from ironic_netboot import exception
+from ironic_netboot.cmd import kea
+from ironic_netboot.cmd import lab
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f'{self.prog}: error: {_one_line(message)}\n')
+
+
+def _one_line(message: object) -> str:
+    return ' '.join(str(message).split())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(
+        prog='ironic-netboot', description='Network boot for OpenStack Ironic.'
+    )
+    parser.add_argument(
+        '--version', action='version', version=metadata.version('ironic-netboot')
+    )
+    commands = parser.add_subparsers(required=True, metavar='COMMAND')
+    kea.add_arguments(commands.add_parser('kea', help='work with ISC Kea'))
+    lab.add_arguments(
+        commands.add_parser('lab', help='boot machines on a throw-away Ironic')
+    )
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args)
+    except exception.NetbootError as error:
+        print(f'ironic-netboot: error: {_one_line(error)}', file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

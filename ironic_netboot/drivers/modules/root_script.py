@@ -1,0 +1,96 @@
+"""The root script: the same for every machine, it finds the machine's own."""
+
+import os
+import pathlib
+import tempfile
+
+import ironic
+from ironic.common import utils as ironic_utils
+import jinja2
+
+from ironic_netboot import exception
+from ironic_netboot import urls
+from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import ipxe_script
+
+# iPXE's error numbers on BIOS and on UEFI; the same from 2019 to version 2.0.
+_NOT_FOUND_ERRNOS = ('0x2d0c613b', '0x2d0c618e')
+_TIMEOUT_ERRNOS = ('0x4c072035', '0x4c072092')
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(pathlib.Path(__file__).parent),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def operators_template() -> str | None:
+    stock = pathlib.Path(ironic.__file__).parent / 'drivers/modules/boot.ipxe'
+    configured = CONF.pxe.ipxe_boot_script
+    return None if pathlib.Path(configured).resolve() == stock.resolve() else configured
+
+
+def _http_folder() -> str | None:
+    return CONF.deploy.http_url.rstrip('/') + '/' if CONF.deploy.http_url else None
+
+
+def _fallback_url() -> str | None:
+    url = CONF.pxe.ipxe_fallback_script
+    if not url or not ipxe_script.is_relative(url):
+        return url
+    if folder := _http_folder():
+        return ipxe_script.resolve(url, folder)
+    raise exception.InvalidConfiguration(
+        '[pxe]ipxe_fallback_script is relative, so [deploy]http_url must be set too'
+    )
+
+
+def _render_operators(template: str, variables: dict[str, object]) -> str:
+    variables = variables | {
+        'ipxe_for_mac_uri': CONF.pxe.pxe_config_subdir + '/',
+        'ipxe_fallback_script': CONF.pxe.ipxe_fallback_script,
+    }
+    try:
+        return ipxe_script.normalize(ironic_utils.render_template(template, variables))
+    except (jinja2.TemplateError, OSError, ValueError) as error:
+        raise exception.InvalidConfiguration(
+            f'[pxe]ipxe_boot_script {template} cannot be used: '
+            f'{type(error).__name__}: {error}'
+        ) from None
+
+
+def render(root_url: str, served_by_api: bool = False) -> str:
+    variables: dict[str, object] = {
+        'ipxe_config_api_root_url': root_url,
+        'ipxe_config_api_root_urls': [root_url],
+    }
+    if template := operators_template():
+        script = _render_operators(template, variables)
+        folder = _http_folder()
+        return (
+            ipxe_script.rebase(script, folder) if served_by_api and folder else script
+        )
+    return _TEMPLATES.get_template('boot.ipxe.j2').render(
+        variables,
+        ipxe_fallback_script=_fallback_url(),
+        fetch_timeout=CONF.netboot.fetch_timeout,
+        retry_period=CONF.netboot.retry_period,
+        not_found_errnos=_NOT_FOUND_ERRNOS,
+        timeout_errnos=_TIMEOUT_ERRNOS,
+    )
+
+
+def write() -> None:
+    """Put the root script in ``http_root``, where Ironic would put its own."""
+    content = render(urls.api_root_url()).encode()
+    path = pathlib.Path(
+        CONF.deploy.http_root, os.path.basename(CONF.pxe.ipxe_boot_script)
+    )
+    if path.is_file() and path.read_bytes() == content:
+        return
+    # Machines may be reading it, so they must never see half of it.
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix='.', delete=False) as new:
+        new.write(content)
+    os.chmod(new.name, CONF.pxe.file_permission or 0o644)
+    os.replace(new.name, path)

@@ -1,0 +1,126 @@
+"""A real Ironic cluster in a folder of its own."""
+
+from collections.abc import Iterator
+import contextlib
+import pathlib
+import tempfile
+from typing import Self
+
+from ironic_netboot.lab import client
+from ironic_netboot.lab import host
+from ironic_netboot.lab import network
+from ironic_netboot.lab import process
+from ironic_netboot.lab import servers
+
+_SETTINGS: host.Settings = {
+    'DEFAULT': {
+        'auth_strategy': 'noauth',
+        'my_ip': '127.0.0.1',
+        'enabled_hardware_types': 'manual-management',
+        'enabled_boot_interfaces': 'ipxe,http-ipxe,pxe',
+        'enabled_deploy_interfaces': 'custom-agent,ramdisk',
+        'default_deploy_interface': 'custom-agent',
+        'enabled_inspect_interfaces': 'agent',
+        'enabled_management_interfaces': 'noop',
+        'enabled_network_interfaces': 'noop',
+        'enabled_power_interfaces': 'fake',
+        'enabled_raid_interfaces': 'no-raid',
+        'enabled_rescue_interfaces': 'agent',
+        'enabled_vendor_interfaces': 'no-vendor',
+        'enabled_bios_interfaces': 'no-bios',
+        'enabled_firmware_interfaces': 'no-firmware',
+        'enabled_storage_interfaces': 'noop',
+        'force_raw_images': False,
+        'hash_ring_reset_interval': 2,
+        'use_stderr': True,
+    },
+    'agent': {'deploy_logs_collect': 'never'},
+    'api': {'middleware': 'netboot', 'api_workers': 1},
+    'conductor': {'sync_power_state_interval': 0},
+    'dhcp': {'dhcp_provider': 'none'},
+    'pxe': {'ipxe_use_boot_config_api': True},
+}
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[pathlib.Path]:
+    with tempfile.TemporaryDirectory(prefix='netboot-lab-') as name:
+        yield pathlib.Path(name)
+
+
+class Cluster(contextlib.ExitStack):
+    """Hosts on one database. Leaving the context ends all that was started.
+
+    With ``transport='none'`` the database is SQLite, which allows one host.
+    """
+
+    def __init__(
+        self,
+        transport: str = 'json-rpc',
+        settings: host.Settings | None = None,
+        net: network.Network | None = None,
+    ) -> None:
+        super().__init__()
+        self.transport = transport
+        self.settings = host.merge(_SETTINGS, settings or {})
+        self.network = net or network.Loopback()
+        self.hosts: list[host.Host] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._start_shared_services()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _start_shared_services(self) -> None:
+        self.folder = self.enter_context(scratch_folder())
+        self.images = self.folder / 'images'
+        self.images.mkdir()
+        shared: dict[str, dict[str, object]] = {
+            'DEFAULT': {'rpc_transport': self.transport, 'tempdir': self.folder},
+            'conductor': {'file_url_allowed_paths': self.images},
+            'database': {'connection': f'sqlite:///{self.folder}/ironic.sqlite'},
+        }
+        if self.transport != 'none':
+            self.database = servers.MariaDB(self.folder)
+            self.callback(self.database.kill)
+            self.database.start()
+            shared['database']['connection'] = self.database.url
+        if self.transport == 'oslo':
+            url = self.enter_context(servers.rabbitmq(self.folder))
+            shared['DEFAULT']['transport_url'] = url
+        self.settings = host.merge(shared, self.settings)
+
+    def add_host(self, settings: host.Settings | None = None) -> host.Host:
+        """Configure one more host, but do not start it."""
+        number = len(self.hosts) + 1
+        new = host.Host(self.folder, number, self.network.host_address(10 + number))
+        self.callback(new.kill)
+        self.hosts.append(new)
+        site = {'pxe': {'ipxe_config_api_root_url': self.hosts[0].api.url}}
+        new.configure(new.own_settings(), site, self.settings, settings or {})
+        if number == 1:
+            dbsync = process.require_program('ironic-dbsync', 'ironic')
+            process.run(dbsync, '--config-file', new.config_path, 'create_schema')
+        return new
+
+    def start(self, *programs: str) -> None:
+        """Start the first hosts, one for each program, adding them as needed."""
+        while len(self.hosts) < len(programs):
+            self.add_host()
+        for member, program in zip(self.hosts, programs, strict=False):
+            member.start(program)
+        for member in self.hosts[: len(programs)]:
+            member.wait()
+
+    def client(self, member: host.Host | None = None) -> client.Client:
+        return client.Client((member or self.hosts[0]).api.url)
+
+    def holder_of(self, node_uuid: str) -> host.Host:
+        """Return the host that wrote the node's script last."""
+        return max(
+            (each for each in self.hosts if each.script_path(node_uuid).exists()),
+            key=lambda each: each.script_path(node_uuid).stat().st_mtime,
+        )

@@ -1,0 +1,115 @@
+"""One host of an Ironic cluster: its folder, its settings and its processes."""
+
+from collections.abc import Mapping
+import pathlib
+import signal
+
+from ironic_netboot.lab import process
+from ironic_netboot.lab import servers
+from ironic_netboot.lab.network import Endpoint
+
+Settings = Mapping[str, Mapping[str, object]]
+
+COMBINED = 'ironic-netboot-combined'
+CONDUCTOR = 'ironic-netboot-conductor'
+STOCK_API = 'ironic-api'
+STOCK_COMBINED = 'ironic'
+STOCK_CONDUCTOR = 'ironic-conductor'
+
+
+def merge(*layers: Settings) -> dict[str, dict[str, object]]:
+    merged: dict[str, dict[str, object]] = {}
+    for layer in layers:
+        for group, options in layer.items():
+            merged.setdefault(group, {}).update(options)
+    return merged
+
+
+class Host:
+    def __init__(self, folder: pathlib.Path, number: int, address: str) -> None:
+        self.number = number
+        self.folder = folder / f'host{number}'
+        self.http_root = self.folder / 'http'
+        self.http_root.mkdir(parents=True)
+        self.config_path = self.folder / 'ironic.conf'
+        self.api = Endpoint(address)
+        self.files = Endpoint(address)
+        # JSON-RPC reaches a conductor by its name, and names must differ.
+        self.rpc = Endpoint(f'127.0.0.{10 + number}')
+        self.settings: Settings = {}
+        self.ironic = process.Process('ironic', [], self.folder)
+        self.file_server = servers.file_server(self.http_root, self.files)
+
+    def own_settings(self) -> Settings:
+        return {
+            'DEFAULT': {'host': self.rpc.host, 'state_path': self.folder},
+            'api': {'host_ip': self.api.host, 'port': self.api.port},
+            'json_rpc': {'host_ip': self.rpc.host, 'port': self.rpc.port},
+            'deploy': {'http_root': self.http_root, 'http_url': self.files.url},
+            'pxe': {
+                'tftp_root': self.folder / 'tftp',
+                'tftp_master_path': self.folder / 'kernel-cache',
+                'images_path': self.folder / 'images',
+                'instance_master_path': self.folder / 'image-cache',
+            },
+            'oslo_concurrency': {'lock_path': self.folder},
+            'service_catalog': {'auth_type': 'none', 'endpoint_override': self.api.url},
+        }
+
+    def configure(self, *layers: Settings) -> None:
+        """Change the settings for the next start. None removes an option."""
+        self.settings = merge(self.settings, *layers)
+        lines = []
+        for group, options in self.settings.items():
+            lines.append(f'[{group}]')
+            lines += [f'{k} = {v}' for k, v in options.items() if v is not None]
+        self.config_path.write_text('\n'.join(lines) + '\n')
+
+    @property
+    def name(self) -> str:
+        """The name under which its conductor registers."""
+        on_json_rpc = self.settings['DEFAULT']['rpc_transport'] == 'json-rpc'
+        return str(self.rpc) if on_json_rpc else self.rpc.host
+
+    def start(self, program: str = COMBINED) -> None:
+        """Start without waiting; ``wait`` does that, so that hosts start together."""
+        self._program = program
+        self._starts_before = self._conductor_starts()
+        path = process.require_program(program, 'ironic-netboot')
+        self.ironic.command = [path, '--config-file', self.config_path]
+        self.ironic.start()
+        if program != STOCK_API and not self.file_server.running:
+            self.file_server.start()
+
+    def _conductor_starts(self) -> int:
+        log = self.ironic.log() if self.ironic.log_path.exists() else ''
+        return log.count('Created RPC server')
+
+    def wait(self) -> None:
+        if self._program != STOCK_API:
+            self.ironic.wait_until(
+                lambda: self._conductor_starts() > self._starts_before,
+                'its conductor was up',
+            )
+            self.file_server.wait_until(self.files.accepts, 'it listened')
+        if self._program not in (CONDUCTOR, STOCK_CONDUCTOR):
+            self.ironic.wait_until(self.api.accepts, 'its API listened')
+
+    def kill(self) -> None:
+        """As if the machine lost power: its file server goes too."""
+        self.ironic.kill()
+        self.file_server.kill()
+
+    def stop(self) -> None:
+        """Shut down in good order, leaving the hash ring."""
+        self.ironic.stop()
+        self.file_server.kill()
+
+    def freeze(self) -> None:
+        self.ironic.signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.ironic.signal(signal.SIGCONT)
+
+    def script_path(self, node_uuid: str) -> pathlib.Path:
+        return self.http_root / node_uuid / 'config'

@@ -1,0 +1,158 @@
+"""What ``ironic-netboot lab`` does, step by step."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import pathlib
+import re
+import signal
+import time
+
+from ironic_netboot import exception
+from ironic_netboot import urls
+from ironic_netboot.lab import client
+from ironic_netboot.lab import cluster
+from ironic_netboot.lab import guest
+from ironic_netboot.lab import host
+from ironic_netboot.lab import machine
+from ironic_netboot.lab import network
+from ironic_netboot.lab import process
+from ironic_netboot.lab import site
+
+_OPERATIONS = ('inspect', 'clean', 'deploy')
+_CONSOLE_LINES = re.compile(
+    r'^(?:Asking|The boot API|Trying|https?://|iPXE \d).*\n', re.M
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    conductors: int = 1
+    kea: bool = False
+    ipv6: bool = False
+    keep: bool = False
+    kernel: pathlib.Path | None = None
+
+
+class Tour:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._started = time.monotonic()
+
+    def say(self, text: str) -> None:
+        print(f'[{time.monotonic() - self._started:5.1f} s] {text}', flush=True)
+
+    def run(self) -> None:
+        """Return only if every node got its own script."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.say, 'Removed everything that the lab started.')
+            self.cluster = stack.enter_context(self._new_cluster())
+            self._start_services()
+            nodes = self._prepare_nodes()
+            self._boot(nodes)
+            self.say(f'All {len(nodes)} nodes got their own script.')
+            if self.plan.keep:
+                self._keep(nodes[0])
+
+    def _new_cluster(self) -> contextlib.AbstractContextManager[cluster.Cluster]:
+        if self.plan.kea:
+            self.say('Starting MariaDB in a network namespace of its own.')
+            return site.isolated_cluster(self.plan.ipv6)
+        if self.plan.conductors > 1:
+            self.say('Starting MariaDB on loopback.')
+            return cluster.Cluster()
+        return cluster.Cluster(transport='none')
+
+    def _start_services(self) -> None:
+        database = 'SQLite' if self.cluster.transport == 'none' else 'MariaDB'
+        self.say(f'Starting Ironic with the plug-in, on {database}.')
+        for _ in range(self.plan.conductors):
+            site.add_fallback(self.cluster.add_host())
+        self.cluster.start(*[host.COMBINED] * self.plan.conductors)
+        for member in self.cluster.hosts:
+            self.say(
+                f'Conductor {member.name} is up: API at {member.api.url}, '
+                f'files at {member.files.url}.'
+            )
+        if self.plan.kea:
+            site.start_network_services(self.cluster)
+            self.say('Kea, TFTP and the loaders are up, with one static Kea config.')
+
+    def _prepare_nodes(self) -> list[client.Node]:
+        api, folder = self.cluster.client(), self.cluster.images
+        linux = guest.linux_images(folder, self.plan.kernel) if self.plan.kea else None
+        nodes = []
+        for index in range(max(len(_OPERATIONS), self.plan.conductors)):
+            name = f'node-{index + 1}'
+            owner = self.cluster.hosts[index % self.plan.conductors]
+            node = api.enrol_on(
+                owner.name, name, linux or guest.script_images(folder, name)
+            )
+            state = api.begin(node, _OPERATIONS[index % len(_OPERATIONS)])
+            self.say(f'{name} ({node.mac}) is in "{state}" on conductor {owner.name}.')
+            nodes.append(node)
+        return nodes
+
+    def _boot(self, nodes: list[client.Node]) -> None:
+        use_vms = self.plan.kea or process.find_program(machine.QEMU)
+        if not use_vms:
+            self.say('QEMU is not installed, so the scripts are fetched over HTTP.')
+        for node, firmware in zip(nodes, self._firmware(), strict=False):
+            report = self._power_on(node, firmware) if use_vms else self._fetch(node)
+            if guest.node_name(report) != node.name:
+                raise exception.LabError(f'{node.name} booted something else: {report}')
+            self.say(f'{node.name} got its own script and kernel: {report}')
+
+    def _firmware(self) -> 'itertools.cycle[machine.Firmware]':
+        if self.plan.ipv6:
+            return itertools.cycle([machine.Firmware.UEFI_PXE])
+        return itertools.cycle(
+            machine.Firmware if self.plan.kea else [machine.Firmware.BIOS]
+        )
+
+    def _power_on(self, node: client.Node, firmware: machine.Firmware) -> str:
+        self.say(f'Powering on {node.name} ({firmware}).')
+        net = self.cluster.network
+        root_script = urls.root_script_url(self.cluster.hosts[0].api.url)
+        plug = net if isinstance(net, network.Bridge) else root_script
+        shown = 0
+        with machine.Machine(
+            node.name, self.cluster.folder, [node.mac], plug, firmware
+        ) as vm:
+
+            def show_console() -> str | None:
+                nonlocal shown
+                console = vm.log()
+                lines = _CONSOLE_LINES.findall(console)
+                for line in lines[shown:]:
+                    self.say(f'  | {line.strip()}')
+                shown = len(lines)
+                return guest.report(console)
+
+            return vm.wait_until(show_console, 'it booted', timeout=300)
+
+    def _fetch(self, node: client.Node) -> str:
+        url = self.cluster.client().script_url(node.mac)
+        script = client.fetch(url)
+        self.say(f'GET {url}: {script.status_code}')
+        kernel = re.search(r'^kernel (\S+)', script.text, re.M)
+        if not kernel or guest.node_name(script.text) != node.name:
+            raise exception.LabError(f'{node.name} did not get its own script')
+        return guest.report(client.fetch(kernel[1]).text) or 'no kernel'
+
+    def _keep(self, node: client.Node) -> None:
+        api = self.cluster.client()
+        enter = f'nsenter --net=/proc/{os.getpid()}/ns/net ' if self.plan.kea else ''
+        self.say(
+            f'The lab stays up until Ctrl-C. Its logs are in {self.cluster.folder}.'
+        )
+        print(
+            f'\n  {enter}curl {urls.root_script_url(api.url)}'
+            f'\n  {enter}curl {api.script_url(node.mac)}'
+            f'\n  {enter}baremetal --os-auth-type none --os-endpoint {api.url} node list\n',
+            flush=True,
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            while True:
+                signal.pause()

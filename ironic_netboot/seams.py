@@ -1,0 +1,152 @@
+"""Every patch of Ironic, and every use of its private names.
+
+Ironic's modules read options as they are imported, so each is imported here
+only when it is needed, after the configuration has been parsed.
+"""
+
+from collections.abc import Callable
+import functools
+import importlib
+from importlib import metadata
+from typing import Any
+from typing import Protocol
+
+from oslo_config import cfg
+
+from ironic_netboot import exception
+from ironic_netboot.conf import CONF
+
+_IPXE_CLASSES = (
+    'ironic.drivers.modules.ipxe:iPXEBoot',
+    'ironic.drivers.modules.ipxe:iPXEHttpBoot',
+)
+_BOOT_INTERFACE = 'ironic.drivers.base:BootInterface'
+_CREATE_ROOT_SCRIPT = 'ironic.common.pxe_utils:create_ipxe_boot_script'
+_RPC_SERVICE = 'ironic.conductor.rpc_service:RPCService'
+_PREPARE_CALL = 'ironic.conductor.rpcapi:ConductorAPI._prepare_call'
+_JSON_RPC_SESSIONS = 'ironic.common.json_rpc.client:_SESSIONS'
+_JSON_RPC_GET_SESSION = 'ironic.common.json_rpc.client:_get_session'
+_JSON_RPC_CALL = 'ironic.common.json_rpc.client:_CallContext'
+
+API_SEAMS = (
+    _PREPARE_CALL,
+    _JSON_RPC_SESSIONS,
+    _JSON_RPC_GET_SESSION,
+    f'{_JSON_RPC_CALL}._debug_log_rpc',
+    f'{_JSON_RPC_CALL}._handle_error',
+)
+CONDUCTOR_SEAMS = (*_IPXE_CLASSES, _BOOT_INTERFACE, _CREATE_ROOT_SCRIPT, _RPC_SERVICE)
+
+
+def _locate(seam: str) -> tuple[Any, str]:
+    """Return the object that has the seam, and the attribute's name."""
+    module, _, path = seam.partition(':')
+    *parents, name = path.split('.')
+    try:
+        owner = functools.reduce(getattr, parents, importlib.import_module(module))
+        getattr(owner, name)
+    except (ImportError, AttributeError) as error:
+        raise exception.IncompatibleIronic(
+            f'ironic-netboot needs {seam}, which Ironic '
+            f'{metadata.version("ironic")} does not have: {error}'
+        ) from None
+    return owner, name
+
+
+def _get(seam: str) -> Any:
+    return getattr(*_locate(seam))
+
+
+def _wrap(seam: str, wrapper: Callable[..., Any]) -> None:
+    """Send calls to ``wrapper(original, ...)``, in place of any earlier wrapper."""
+    owner, name = _locate(seam)
+    current = getattr(owner, name)
+    original = getattr(current, '_netboot_original', current)
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    wrapped._netboot_original = original  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
+
+
+def require(seams: tuple[str, ...]) -> None:
+    for seam in seams:
+        _locate(seam)
+
+
+def substitute_manager(choose: Callable[[], tuple[str, str]]) -> None:
+    """Make Ironic's ``main()`` run the manager (module, class) that ``choose`` names.
+
+    ``choose`` is called once the configuration has been parsed.
+    """
+    owner, name = _locate(_RPC_SERVICE)
+    service_class = getattr(owner, name)
+
+    def make_service(host: str, module: str, manager: str, **kwargs: Any) -> Any:
+        # A spawned worker unpickles the service by this name.
+        setattr(owner, name, service_class)
+        return service_class(host, *choose(), **kwargs)
+
+    setattr(owner, name, make_service)
+
+
+def attach_get_boot_config(base: Callable[..., str], ipxe: Callable[..., str]) -> None:
+    # Hardware types accept only the exact stock classes, never a subclass.
+    _get(_BOOT_INTERFACE).get_boot_config = base
+    for seam in _IPXE_CLASSES:
+        _get(seam).get_boot_config = ipxe
+
+
+def attach_root_script(write: Callable[[], None]) -> None:
+    def create(original: Callable[[], None]) -> None:
+        (write if CONF.pxe.ipxe_use_boot_config_api else original)()
+
+    _wrap(_CREATE_ROOT_SCRIPT, create)
+
+
+def prepare_call(conductor_api: Any, topic: str) -> Any:
+    # Every conductor speaks 1.0, whatever [DEFAULT]pin_release_version says.
+    return conductor_api._prepare_call(topic=topic, version='1.0')
+
+
+class JsonRpcSession(Protocol):
+    def post(self, url: str, json: dict[str, Any]) -> Any: ...
+
+
+def json_rpc_auth() -> Any:
+    """Return the authentication plug-in that Ironic made from ``[json_rpc]``."""
+    return _get(_JSON_RPC_GET_SESSION)('json_rpc').session.auth
+
+
+def json_rpc_caller(
+    session: JsonRpcSession, check_error: Callable[[dict[str, Any]], None]
+) -> Callable[[Any], Any]:
+    """Return a function that moves one of Ironic's prepared calls to ``session``.
+
+    Ironic's client picks its session by option group, and has no time-out for
+    one call. So our calls get a group of their own that repeats ``[json_rpc]``.
+    """
+    group = 'netboot_json_rpc'
+    for name in ('use_ssl', 'client_use_ssl'):
+        CONF.register_opt(cfg.BoolOpt(name), group=group)
+        CONF.set_override(name, CONF.json_rpc[name], group=group)
+    _get(_JSON_RPC_SESSIONS)[group] = session
+
+    class Call(_get(_JSON_RPC_CALL)):  # type: ignore[misc]
+        def _debug_log_rpc(self, *args: Any, **kwargs: Any) -> None:
+            """Log nothing: the answer is a script, which can hold passwords."""
+
+        def _handle_error(self, error: dict[str, Any] | None) -> None:
+            if error:
+                check_error(error)
+            super()._handle_error(error)
+
+    return lambda call: Call(
+        call.host,
+        call.serializer,
+        port=call.port,
+        allowed_exception_namespaces=call.allowed_exception_namespaces,
+        conf_group=group,
+    )

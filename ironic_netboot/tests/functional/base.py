@@ -1,0 +1,78 @@
+"""Tests on real processes. The tests of a class share one cluster."""
+
+import itertools
+import re
+import unittest
+
+from ironic_netboot.lab import client
+from ironic_netboot.lab import cluster
+from ironic_netboot.lab import guest
+from ironic_netboot.lab import process
+
+_NUMBERS = itertools.count(1)
+
+
+class ClusterTestCase(unittest.TestCase):
+    @classmethod
+    def make_cluster(cls, *args, **kwargs):
+        cls.cluster = cls.enterClassContext(cluster.Cluster(*args, **kwargs))
+        return cls.cluster
+
+    @classmethod
+    def api(cls):
+        return cls.cluster.client()
+
+    @classmethod
+    def images(cls, name):
+        return guest.script_images(cls.cluster.images, name)
+
+    @classmethod
+    def enrol(cls, owner=None, **fields):
+        name = f'node-{next(_NUMBERS)}'
+        if owner:
+            return cls.api().enrol_on(owner.name, name, cls.images(name), **fields)
+        return cls.api().enrol(name, cls.images(name), **fields)
+
+    @classmethod
+    def waiting_node(cls, owner=None, operation='inspect', **fields):
+        node = cls.enrol(owner, **fields)
+        cls.api().begin(node, operation)
+        return node
+
+    def ask(self, node, member=None):
+        return client.fetch(self.cluster.client(member).script_url(node.mac))
+
+    def last_refusals(self, node):
+        logs = [
+            each.ironic for each in self.cluster.hosts if each.ironic.log_path.exists()
+        ]
+        pattern = f'Refused GET \\S*{node.mac}.*'
+        return [line for log in logs for line in re.findall(pattern, log.log())[-2:]]
+
+    def assert_boots(self, node, response, holder):
+        """The answer is the holder's script for the node, and its files are there."""
+        self.assertEqual(200, response.status_code, self.last_refusals(node))
+        self.assertEqual(holder.script_path(node.uuid).read_bytes(), response.content)
+        self.assertEqual(node.name, guest.node_name(response.text))
+        kernel, ramdisk = re.findall(
+            r'(?m)^(?:kernel|initrd) (http\S+)', response.text
+        )[:2]
+        self.assertTrue(kernel.startswith(f'{holder.files.url}/{node.uuid}/'), kernel)
+        self.assertEqual(node.name, guest.node_name(client.fetch(kernel).text))
+        self.assertEqual(200, client.fetch(ramdisk).status_code)
+
+    def assert_refused(self, node, reason, member=None):
+        """Ask, check for the 404 and its reason, and return the log line."""
+        member = member or self.cluster.hosts[0]
+        before = len(member.ironic.log())
+        response = self.ask(node, member)
+        self.assertEqual((404, 'Not Found\n'), (response.status_code, response.text))
+        [line] = process.wait_for(
+            lambda: re.findall(
+                f'Refused GET \\S*{node.mac}.*', member.ironic.log()[before:]
+            ),
+            'a log line',
+            timeout=5,
+        )
+        self.assertIn(f'({reason}): ', line)
+        return line

@@ -1,0 +1,118 @@
+import json
+
+import ddt
+from ironic.common import policy
+
+from ironic_netboot.tests.unit import base
+
+
+@ddt.ddt
+class AuthenticationTest(base.TestCase):
+    @ddt.data('http_basic', 'keystone')
+    def test_only_boot_requests_need_no_credentials(self, strategy):
+        (self.folder / 'users').touch()
+        self.config(
+            auth_strategy=strategy, http_basic_auth_user_file=str(self.folder / 'users')
+        )
+        self.make_node()
+        self.make_app()  # Keystone's middleware registers its options.
+        if strategy == 'keystone':
+            self.config(
+                group='keystone_authtoken', www_authenticate_uri='http://127.0.0.1'
+            )
+        app = self.make_app()
+
+        self.assertEqual(base.SCRIPT, app.get(base.URL).text)
+        app.get('/v1/boot/boot.ipxe', status=200)
+        for path in (
+            '/v1/nodes',
+            '/v1/bootstrap',
+            '/v1/boot.json',
+            '/v1/nodes/../boot/boot.ipxe',
+            '/v1/nodes?/v1/boot/',
+            '/v1//boot/../nodes',
+            '/V1/BOOT/../nodes',
+            '/v1/boot;/../nodes',
+        ):
+            app.get(path, status=401)
+        for path in (
+            '/v1/boot/../nodes',
+            '/v1/boot/%2e%2e/nodes',
+            '/v1/boot%2f..%2fnodes',
+        ):
+            self.assertEqual(b'Not Found\n', app.get(path, status=404).body)
+
+    def test_ironics_own_routes_still_work(self):
+        node = self.make_node()
+        app = self.make_app()
+        app.get(base.URL)
+        self.assertEqual(node.uuid, app.get('/v1/nodes').json['nodes'][0]['uuid'])
+
+
+class PolicyTest(base.ApiTestCase):
+    def set_rule(self, rule):
+        path = self.folder / 'policy.yaml'
+        path.write_text(json.dumps({'baremetal:boot:get_config': rule}))
+        self.config(group='oslo_policy', policy_file=str(path))
+        policy._ENFORCER = None
+        self.app = self.make_app()
+
+    def test_it_is_enforced_without_keystone(self):
+        self.make_node()
+        self.set_rule('!')
+        self.assertIn('baremetal:boot:get_config', self.assert_refused('policy'))
+
+    def test_it_can_test_the_node(self):
+        self.make_node(owner='tenant')
+        self.make_node(owner='site', mac='52:54:00:ab:cd:02')
+        self.set_rule("'site':%(node.owner)s")
+        self.assert_refused('policy')
+        self.app.get('/v1/boot/525400abcd02/boot.ipxe', status=200)
+
+    def test_headers_are_not_credentials(self):
+        self.make_node()
+        self.set_rule('role:admin')
+        self.assert_refused('policy', headers={'X-Roles': 'admin'})
+
+
+@ddt.ddt
+class NetworksTest(base.ApiTestCase):
+    def setUp(self):
+        super().setUp()
+        self.make_node()
+        self.config(
+            group='netboot',
+            allowed_networks=['192.0.2.0/24', '2001:db8::/64'],
+            trusted_proxies=['198.51.100.0/30', 'unix'],
+        )
+
+    def environ(self, peer, forwarded):
+        return {'REMOTE_ADDR': peer, 'HTTP_X_FORWARDED_FOR': forwarded}
+
+    @ddt.data(
+        ('192.0.2.9', ''),
+        ('::ffff:192.0.2.9', ''),
+        ('2001:db8::9', 'junk'),
+        ('198.51.100.1', '192.0.2.9'),
+        ('198.51.100.1', 'junk, 192.0.2.9, 198.51.100.2'),
+        ('', '192.0.2.9'),
+    )
+    def test_allowed(self, client):
+        response = self.app.get(base.URL, extra_environ=self.environ(*client))
+        self.assertEqual(base.SCRIPT, response.text)
+
+    @ddt.data(
+        ('203.0.113.9', ''),
+        ('203.0.113.9', '192.0.2.9'),
+        ('198.51.100.1', ''),
+        ('198.51.100.1', '192.0.2.9, 203.0.113.9'),
+        ('198.51.100.1', '192.0.2.9, junk'),
+        ('', ''),
+    )
+    def test_refused(self, client):
+        for url in (base.URL, '/v1/boot/boot.ipxe'):
+            self.assert_refused('network', url, environ=self.environ(*client))
+
+    def test_a_unix_socket_is_not_trusted_unless_listed(self):
+        self.config(group='netboot', trusted_proxies=[])
+        self.assert_refused('network', environ=self.environ('', '192.0.2.9'))
