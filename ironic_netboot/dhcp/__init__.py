@@ -1,0 +1,1 @@
+"""Where Ironic meets Kea."""
