@@ -57,16 +57,20 @@ def load(sources: Sequence[Source]) -> None:
             default_config_files=[default_file] if default_file else None,
             default_config_dirs=[default_dir] if default_dir else None,
         )
-    except (cfg.Error, OSError, UnicodeError) as error:
+    except (cfg.Error, OSError, UnicodeDecodeError) as error:
         raise exception.InvalidConfiguration(_explain(error, sources)) from None
     conf.validate()
 
 
 def _explain(error: Exception, sources: Sequence[Source]) -> str:
-    if isinstance(error, UnicodeError):
+    if isinstance(error, UnicodeDecodeError):
         # This error does not name its file.
         faults = filter(None, map(_encoding_fault, _files(sources)))
-        return next(faults, 'a configuration file is not UTF-8 text')
+        return next(
+            faults,
+            f"a configuration file is not in the locale's encoding, {error.encoding}: "
+            'save it as UTF-8 and use a UTF-8 locale',
+        )
     if isinstance(error, cfg.ConfigFileParseError):
         if fault := _encoding_fault(pathlib.Path(error.config_file)):
             return fault

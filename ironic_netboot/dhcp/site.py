@@ -52,9 +52,9 @@ def _blaming(source: str) -> Iterator[None]:
 def _script_url(version: int, url: str | None) -> str:
     source = '--root-script-url'
     if url is None:
-        source = "the API's URL (or set --root-script-url)"
-        with _blaming(source):
+        with _blaming("the API's URL"):
             url = urls.root_script_url(urls.api_root_url())
+        source = "the API's URL (or set --root-script-url)"
     with _blaming(source):
         boot.check_url(url, version)
     return url
