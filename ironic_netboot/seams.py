@@ -15,6 +15,7 @@ from oslo_config import cfg
 
 from ironic_netboot import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.holder import Kind
 
 _IPXE_CLASSES = (
     'ironic.drivers.modules.ipxe:iPXEBoot',
@@ -27,15 +28,33 @@ _PREPARE_CALL = 'ironic.conductor.rpcapi:ConductorAPI._prepare_call'
 _JSON_RPC_SESSIONS = 'ironic.common.json_rpc.client:_SESSIONS'
 _JSON_RPC_GET_SESSION = 'ironic.common.json_rpc.client:_get_session'
 _JSON_RPC_CALL = 'ironic.common.json_rpc.client:_CallContext'
+_START_HTTP_SERVER = 'ironic.common.wsgi_service:BaseWSGIService.start'
+_MANAGER = 'ironic.conductor.manager:ConductorManager'
+_PREPARE_METHODS = {'prepare_ramdisk': Kind.RAMDISK, 'prepare_instance': Kind.INSTANCE}
+_CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
+_LISTEN_BACKLOG = 1024
 
 API_SEAMS = (
+    _START_HTTP_SERVER,
     _PREPARE_CALL,
     _JSON_RPC_SESSIONS,
     _JSON_RPC_GET_SESSION,
     f'{_JSON_RPC_CALL}._debug_log_rpc',
     f'{_JSON_RPC_CALL}._handle_error',
 )
-CONDUCTOR_SEAMS = (*_IPXE_CLASSES, _BOOT_INTERFACE, _CREATE_ROOT_SCRIPT, _RPC_SERVICE)
+CONDUCTOR_SEAMS = (
+    *(
+        f'{interface}.{method}'
+        for interface in _IPXE_CLASSES
+        for method in (*_PREPARE_METHODS, *_CLEAN_UP_METHODS)
+    ),
+    _BOOT_INTERFACE,
+    _CREATE_ROOT_SCRIPT,
+    _RPC_SERVICE,
+    _START_HTTP_SERVER,
+    f'{_MANAGER}._spawn_worker',
+    f'{_MANAGER}._mapped_to_this_conductor',
+)
 
 
 def _locate(seam: str) -> tuple[Any, str]:
@@ -104,6 +123,63 @@ def attach_root_script(write: Callable[[], None]) -> None:
         (write if CONF.pxe.ipxe_use_boot_config_api else original)()
 
     _wrap(_CREATE_ROOT_SCRIPT, create)
+
+
+def watch_ipxe_interfaces(
+    around_prepare: Callable[[Any, Kind, Callable[[], None]], None],
+    around_clean_up: Callable[[Any, Callable[[], None]], None],
+) -> None:
+    """Have each call made by a function that gets its task, and the call itself."""
+
+    def watcher(around: Callable[..., None], *details: Kind) -> Callable[..., None]:
+        def watch(
+            original: Callable[..., None],
+            boot: Any,
+            task: Any,
+            *args: Any,
+            **kwargs: Any,
+        ) -> None:
+            around(task, *details, lambda: original(boot, task, *args, **kwargs))
+
+        return watch
+
+    for interface in _IPXE_CLASSES:
+        for method, kind in _PREPARE_METHODS.items():
+            _wrap(f'{interface}.{method}', watcher(around_prepare, kind))
+        for method in _CLEAN_UP_METHODS:
+            _wrap(f'{interface}.{method}', watcher(around_clean_up))
+
+
+def enlarge_http_servers() -> None:
+    """Make room for boot requests in Ironic's built-in API and JSON-RPC servers."""
+
+    def start(original: Callable[[Any], None], service: Any) -> None:
+        # With cheroot's backlog of 5, a burst waits seconds for TCP to try again.
+        service.server.request_queue_size = _LISTEN_BACKLOG
+        if service.name == 'ironic_api' and 'netboot' in CONF.api.middleware:
+            service.server.numthreads += CONF.netboot.max_requests
+        original(service)
+
+    _wrap(_START_HTTP_SERVER, start)
+
+
+def spawn_worker(manager: Any, work: Callable[[], None]) -> None:
+    # The reserved pool stays free for the operator's own API calls.
+    manager._spawn_worker(work, _allow_reserved_pool=False)
+
+
+def ring_gives(manager: Any, node: Any) -> bool:
+    return manager._mapped_to_this_conductor(
+        node.uuid, node.driver, node.conductor_group
+    )
+
+
+def parse_kernel_arguments(text: str) -> dict[str, Any]:
+    """Parse as this release of Ironic does for an inspection."""
+    if getattr(CONF.conductor, 'disable_kernel_parameter_parsing', True):
+        return dict(_get('ironic.common.utils:parse_kernel_params')(text))
+    line = _get('ironic.common.kernel_parameters:KernelCommandLine').parse(text)
+    return dict(line.as_parameter_set().asdict())
 
 
 def prepare_call(conductor_api: Any, topic: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 import logging
+import threading
 from wsgiref.types import StartResponse
 from wsgiref.types import WSGIEnvironment
 
@@ -10,6 +11,7 @@ import pecan
 
 from ironic_netboot import conf
 from ironic_netboot import exception
+from ironic_netboot import redact
 from ironic_netboot import seams
 from ironic_netboot import urls
 from ironic_netboot.api import client_address
@@ -18,7 +20,6 @@ from ironic_netboot.api import root_script
 from ironic_netboot.api.controllers import root
 from ironic_netboot.api.refusal import Reason
 from ironic_netboot.api.refusal import Refusal
-from ironic_netboot.api.refusal import summary
 from ironic_netboot.drivers.modules import root_script as root_template
 
 LOG = log.getLogger(__name__)
@@ -51,6 +52,7 @@ class BootApplication:
     def __init__(self) -> None:
         check_set_up()
         policy.register()
+        self._admitted = threading.Semaphore(conf.CONF.netboot.max_requests)
         # Context locals are global: ours would replace those of Ironic's pecan.
         self._pecan = pecan.Pecan(
             root.RootController(),
@@ -76,7 +78,7 @@ class BootApplication:
         except Exception as error:
             LOG.debug('The cause of an internal refusal', exc_info=True)
             refusal = Refusal(
-                Reason.INTERNAL, f'{type(error).__name__}: {summary(error)}'
+                Reason.INTERNAL, f'{type(error).__name__}: {redact.summary(error)}'
             )
         else:
             LOG.info('Served %s to %s', request, client)
@@ -87,12 +89,16 @@ class BootApplication:
             'Refused %s from %s (%s): %s',
             *(request, client, refusal.reason, _printable(str(refusal))),
         )
+        retry = (
+            [('Retry-After', str(refusal.retry_after))] if refusal.retry_after else []
+        )
         start_response(
             '404 Not Found',
             [
                 ('Content-Type', 'text/plain; charset=UTF-8'),
                 ('Content-Length', str(len(_NOT_FOUND_BODY))),
                 *_HEADERS,
+                *retry,
             ],
         )
         return [] if method == 'HEAD' else [_NOT_FOUND_BODY]
@@ -112,6 +118,8 @@ class BootApplication:
             'SERVER_PORT': '80',
             'wsgi.url_scheme': 'http',
         }
+        if not self._admitted.acquire(blocking=False):
+            raise Refusal(Reason.OVERLOAD, '[netboot]max_requests are under way')
         try:
             return self._pecan(
                 environ,
@@ -119,3 +127,5 @@ class BootApplication:
             )
         except exception.InvalidConfiguration as error:
             raise Refusal(Reason.INVALID_SCRIPT, str(error)) from None
+        finally:
+            self._admitted.release()

@@ -2,6 +2,8 @@
 
 from ironic.common import states
 
+from ironic_netboot import holder
+from ironic_netboot import urls
 from ironic_netboot.api import nodes
 from ironic_netboot.api import policy
 from ironic_netboot.api.refusal import Reason
@@ -16,6 +18,16 @@ WAIT_STATES = frozenset(
         states.DEPLOYWAIT,
         states.RESCUEWAIT,
         states.SERVICEWAIT,
+    }
+)
+# Ironic powers a machine on just before it moves the node to the wait state.
+BEFORE_WAIT_STATES = frozenset(
+    {
+        states.INSPECTING,
+        states.CLEANING,
+        states.DEPLOYING,
+        states.RESCUING,
+        states.SERVICING,
     }
 )
 _POLICY_FIELDS = (
@@ -48,3 +60,19 @@ def check_state(node: nodes.Node) -> None:
             f'node {node.uuid} is in state "{state}", which is neither a wait '
             'state nor in [netboot]extra_states',
         )
+
+
+def check_script_expected(node: nodes.Node, name: str) -> None:
+    """Having no script is often right, and then no conductor need be alive."""
+    if node.boot_interface not in holder.STOCK_INTERFACES:
+        return
+    record = holder.current(node)
+    if name != urls.SCRIPT_NAME:
+        why = f'its boot interface has no file named {name!r}'
+    elif holder.operation_of(node) is None:
+        why = f'Ironic does not manage its boot in state "{node.provision_state}"'
+    elif record and not record.conductor:
+        why = f'Ironic prepared no script for it in state "{node.provision_state}"'
+    else:
+        return
+    raise Refusal(Reason.NO_SCRIPT, f'node {node.uuid}: {why}')

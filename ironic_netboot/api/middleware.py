@@ -5,6 +5,7 @@ from wsgiref.types import StartResponse
 from wsgiref.types import WSGIApplication
 from wsgiref.types import WSGIEnvironment
 
+from ironic_netboot import seams
 from ironic_netboot.api import app
 
 
@@ -18,6 +19,7 @@ class NetbootMiddleware:
     def __init__(self, ironic_app: WSGIApplication) -> None:
         self._ironic_app = ironic_app
         self._boot_app = app.BootApplication()
+        seams.enlarge_http_servers()
 
     def __call__(
         self, environ: WSGIEnvironment, start_response: StartResponse

@@ -1,52 +1,109 @@
-"""From a MAC to the node's script: find, gate, fetch."""
+"""From a MAC to the node's script: find, gate, fetch, and else take over."""
 
 import functools
+import time
 
 from ironic.common import exception
 from ironic.common.context import RequestContext
-from oslo_db import exception as db_exception
-import sqlalchemy as sa
 
+from ironic_netboot import holder
+from ironic_netboot import redact
+from ironic_netboot import urls
+from ironic_netboot.api import conductors
 from ironic_netboot.api import gate
+from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
 from ironic_netboot.api.refusal import Reason
 from ironic_netboot.api.refusal import Refusal
-from ironic_netboot.api.refusal import summary
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.conf import CONF
 from ironic_netboot.mac import MAC
+
+# oslo.db keeps five connections open.
+_QUERIES_AT_ONCE = 4
 
 
 class NodeScripts:
+    def __init__(self) -> None:
+        self._database = isolation.Bulkhead('the database', _QUERIES_AT_ONCE)
+
     @functools.cached_property
-    def _rpcapi(self) -> rpcapi.BootConductorAPI:
+    def _conductors(self) -> conductors.Conductors:
         # Made at first use, so after the server has forked.
-        return rpcapi.BootConductorAPI()
+        return conductors.Conductors()
 
     def get(self, context: RequestContext, mac: MAC, name: str) -> str:
+        node = self._find(context, mac)
+        gate.check_policy(node, mac, name)
         try:
-            node = nodes.find(context, mac)
-        except (db_exception.DBError, sa.exc.SQLAlchemyError) as error:
-            raise Refusal(Reason.DATABASE, summary(error)) from None
+            gate.check_state(node)
+            return self._fetch(context, node, name)
+        except Refusal as refusal:
+            if node.provision_state in gate.BEFORE_WAIT_STATES:
+                refusal.advise_retry()
+            raise
+
+    def _find(self, context: RequestContext, mac: MAC) -> nodes.Node:
+        try:
+            with self._database.slot():
+                node = nodes.find(context, mac)
+        except Exception as error:
+            raise Refusal(Reason.DATABASE, redact.summary(error)) from None
         if node is None:
             raise Refusal(Reason.UNKNOWN_MAC, f'no port has the address {mac}')
-        gate.check_policy(node, mac, name)
-        gate.check_state(node)
-        return self._fetch(context, node, name)
+        return node
 
     def _fetch(self, context: RequestContext, node: nodes.Node, name: str) -> str:
-        conductor = None
+        gate.check_script_expected(node, name)
+        record = holder.live(node)
+        conductor = record.conductor if record else None
         try:
-            conductor = self._rpcapi.get_conductor_for(node)
-            topic = self._rpcapi.topic_of(conductor)
-            return self._rpcapi.get_boot_config(context, node.uuid, name, topic)
+            conductor = conductor or self._conductors.owner_of(node)
+            return self._conductors.get_boot_config(context, conductor, node, name)
         except Exception as error:
-            reason = Reason.CONDUCTOR
-            if conductor and isinstance(
-                error, exception.NotFound | exception.UnsupportedDriverExtension
-            ):
-                reason = Reason.NO_SCRIPT
-            elif isinstance(error, exception.Invalid):
-                reason = Reason.INVALID_SCRIPT
-            raise Refusal(
-                reason, f'node {node.uuid}, conductor {conductor}: {summary(error)}'
-            ) from None
+            failure = error
+
+        detail = f'node {node.uuid}, conductor {conductor}: {redact.summary(failure)}'
+        absent = isinstance(
+            failure, exception.NotFound | exception.UnsupportedDriverExtension
+        )
+        if isinstance(failure, isolation.Busy):
+            raise Refusal(Reason.CONDUCTOR, detail)
+        if record and name == urls.SCRIPT_NAME and not _is_invalid(failure):
+            # A holder that only lost its files can make them again itself.
+            excluded = set() if absent else {str(conductor)}
+            raise self._take_over(context, node, record, excluded, detail)
+        if absent and conductor:
+            raise Refusal(Reason.NO_SCRIPT, detail)
+        raise Refusal(
+            Reason.INVALID_SCRIPT if _is_invalid(failure) else Reason.CONDUCTOR, detail
+        )
+
+    def _take_over(
+        self,
+        context: RequestContext,
+        node: nodes.Node,
+        record: holder.Record,
+        excluded: set[str],
+        detail: str,
+    ) -> Refusal:
+        if not CONF.netboot.enable_takeover:
+            return Refusal(Reason.CONDUCTOR, f'{detail}; takeover is turned off')
+        if (pause := record.next_takeover - time.time()) > 0:
+            refusal = Refusal(
+                Reason.CONDUCTOR,
+                f"{detail}; a takeover failed, as the node's history shows, "
+                f'and the next is due in {pause:.0f} s',
+            )
+            refusal.advise_retry(at_least=pause)
+            return refusal
+        try:
+            successor = self._conductors.start_takeover(context, node, record, excluded)
+        except Exception as error:
+            detail += f'; no takeover: {redact.summary(error)}'
+            return Refusal(Reason.CONDUCTOR, detail)
+        return Refusal(Reason.TAKEOVER, f'{detail}; {successor} is taking over')
+
+
+def _is_invalid(error: Exception) -> bool:
+    # Not its subclasses, which Ironic raises for many other faults.
+    return type(error).__name__.removesuffix('_Remote') == exception.Invalid.__name__

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--kea',
         action='store_true',
-        help='boot Linux on BIOS and UEFI through Kea, in a network namespace; needs root',
+        help='as root: boot Linux on BIOS and UEFI through Kea, in a network namespace',
     )
     parser.add_argument('--ipv6', action='store_true', help='with --kea: use IPv6 only')
     parser.add_argument(
@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=pathlib.Path,
         metavar='FILE',
         help="with --kea: an x86-64 kernel to boot, in place of Debian's cloud kernel",
+    )
+    parser.add_argument(
+        '--kill-holder',
+        action='store_true',
+        help='kill the second conductor before its nodes are powered on',
     )
     parser.add_argument('--keep', action='store_true', help='stay up until Ctrl-C')
     parser.set_defaults(run=_run)
@@ -50,6 +55,8 @@ def _interrupt(number: int, frame: object) -> None:
 def _run(args: argparse.Namespace) -> int:
     if (args.ipv6 or args.kernel) and not args.kea:
         raise exception.LabError('--ipv6 and --kernel need --kea')
+    if args.kill_holder and args.conductors < 2:
+        raise exception.LabError('--kill-holder needs --conductors 2 or more')
     if args.kea and os.geteuid():
         raise exception.LabError('--kea needs root, to make a network namespace')
     for each in _ENDING_SIGNALS:
@@ -57,6 +64,13 @@ def _run(args: argparse.Namespace) -> int:
 
     from ironic_netboot.lab import tour
 
-    plan = tour.Plan(args.conductors, args.kea, args.ipv6, args.keep, args.kernel)
+    plan = tour.Plan(
+        conductors=args.conductors,
+        kea=args.kea,
+        ipv6=args.ipv6,
+        keep=args.keep,
+        kill_holder=args.kill_holder,
+        kernel=args.kernel,
+    )
     tour.Tour(plan).run()
     return 0

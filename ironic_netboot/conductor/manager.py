@@ -1,12 +1,26 @@
 """Ironic's conductor manager, with the RPC methods of the plug-in."""
 
+import contextlib
+import dataclasses
+import functools
+from typing import Any
+
+from futurist import periodics
+from ironic import objects
 from ironic.common import exception
 from ironic.common.context import RequestContext
 from ironic.conductor import manager
 from ironic.conductor import task_manager
+from ironic.drivers.modules import ipxe
 import oslo_messaging as messaging
 
+from ironic_netboot import holder
 from ironic_netboot import seams
+from ironic_netboot import urls
+from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import sweep
+from ironic_netboot.conductor import takeover
+from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import ipxe_config
 from ironic_netboot.drivers.modules import ipxe_script
 from ironic_netboot.drivers.modules import root_script
@@ -42,7 +56,28 @@ class NetbootConductorManager(manager.ConductorManager):
             base=ipxe_config.unsupported, ipxe=ipxe_config.get_boot_config
         )
         seams.attach_root_script(root_script.write)
+        seams.enlarge_http_servers()
+        # This settles self.host, which can gain the JSON-RPC port.
         super().prepare_host()
+        self._files = files = boot_files.BootFiles(self.host)
+        seams.watch_ipxe_interfaces(files.around_prepare, files.around_clean_up)
+        self._takeovers = takeover.TakeoverQueue(
+            functools.partial(takeover.take_over, files),
+            functools.partial(seams.spawn_worker, self),
+        )
+        sweeper = sweep.Sweeper(files, functools.partial(seams.ring_gives, self))
+
+        # Not a method: its interval is known only now.
+        @periodics.periodic(CONF.netboot.sweep_interval, run_immediately=True)
+        def sweep_boot_files(context: RequestContext) -> None:
+            sweeper.sweep(context)
+
+        self._sweep_boot_files = sweep_boot_files
+
+    def del_host(self, *args: Any, **kwargs: Any) -> None:
+        if hasattr(self, '_takeovers'):
+            self._takeovers.close()
+        super().del_host(*args, **kwargs)
 
     @messaging.expected_exceptions(exception.IronicException)
     def get_boot_config(
@@ -57,5 +92,58 @@ class NetbootConductorManager(manager.ConductorManager):
         with task_manager.acquire(
             context, node_id, shared=True, purpose='getting the boot configuration'
         ) as task:
-            content = task.driver.boot.get_boot_config(task, name)
+            boot = task.driver.boot
+            if name == urls.SCRIPT_NAME and isinstance(
+                boot, ipxe.iPXEBoot | ipxe.iPXEHttpBoot
+            ):
+                if self._takeovers.is_running(task.node.uuid):
+                    raise exception.NotFound('its files are being rebuilt')
+                self._files.check_servable(task.node)
+            content = boot.get_boot_config(task, name)
         return _Unlogged(_fit_to_serve(content, name))
+
+    @messaging.expected_exceptions(exception.IronicException)
+    def take_over_boot(self, context: RequestContext, node_id: str, stamp: int) -> None:
+        """Queue a takeover from the holder that the record with ``stamp`` names.
+
+        :raises: NoFreeConductorWorker if this conductor cannot take more.
+        :raises: TemporaryFailure if takeover is turned off here.
+        """
+        if not CONF.netboot.enable_takeover:
+            raise exception.TemporaryFailure('takeover is turned off')
+        self._takeovers.add(node_id, stamp)
+
+    def update_node(
+        self, context: RequestContext, node_obj: objects.Node, *args: Any, **kwargs: Any
+    ) -> objects.Node:
+        """Keep the holder record valid when an operator edits what it digests.
+
+        As in stock Ironic, an edit does not change a script that is prepared.
+        """
+        record = holder.live(node_obj)
+        edited = (
+            record
+            and record.inputs != boot_files.digest_inputs(node_obj, record.kind)
+            and record.inputs
+            == boot_files.digest_inputs(
+                objects.Node.get(context, node_obj.uuid), record.kind
+            )
+        )
+        node = super().update_node(context, node_obj, *args, **kwargs)
+        if record and edited:
+            # If this fails, the next boot rebuilds the script from the new values.
+            with (
+                contextlib.suppress(exception.NodeLocked),
+                task_manager.acquire(
+                    context,
+                    node.uuid,
+                    load_driver=False,
+                    purpose='holder record update',
+                ) as task,
+            ):
+                if holder.live(task.node) == record:
+                    inputs = boot_files.digest_inputs(task.node, record.kind)
+                    boot_files.save(
+                        task.node, dataclasses.replace(record, inputs=inputs)
+                    )
+        return node

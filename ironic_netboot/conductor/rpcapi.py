@@ -77,6 +77,12 @@ class BootConductorAPI(rpcapi.ConductorAPI):
         """Return the node's boot configuration file ``name``."""
         return self._call(context, topic, 'get_boot_config', node_id=node_id, name=name)
 
+    def take_over_boot(
+        self, context: RequestContext, node_id: str, stamp: int, topic: str
+    ) -> None:
+        """Have a conductor replace the holder that the record with ``stamp`` names."""
+        self._call(context, topic, 'take_over_boot', node_id=node_id, stamp=stamp)
+
     def _call(
         self, context: RequestContext, topic: str | None, method: str, **arguments: Any
     ) -> Any:

@@ -14,7 +14,7 @@ _PROVISION_STATES = sorted(
     | {states.DEPLOYHOLD, states.CLEANHOLD, states.SERVICEHOLD, states.ADOPTFAIL}
 )
 
-_API_OPTS = [
+_API_OPTS: list[cfg.Opt] = [
     cfg.BoolOpt(
         'restrict_boot_config',
         default=True,
@@ -24,7 +24,7 @@ _API_OPTS = [
     ),
 ]
 
-_PXE_OPTS = [
+_PXE_OPTS: list[cfg.Opt] = [
     cfg.BoolOpt(
         'ipxe_use_boot_config_api',
         default=False,
@@ -40,12 +40,11 @@ _PXE_OPTS = [
     ),
 ]
 
-_NETBOOT_OPTS = [
+_NETBOOT_OPTS: list[cfg.Opt] = [
     cfg.ListOpt(
         'extra_states',
         item_type=oslo_types.String(choices=_PROVISION_STATES, quotes=True),
         default=[],
-        mutable=True,
         help='Provision states, besides the wait states, in which a script is '
         'served. Add "active" for ramdisk deployments, iSCSI boot or '
         '[pxe]enable_netboot_fallback. iSCSI scripts hold passwords.',
@@ -54,7 +53,6 @@ _NETBOOT_OPTS = [
         'allowed_networks',
         item_type=types.CIDR(),
         default=[],
-        mutable=True,
         help='Networks whose clients may use the boot configuration API. '
         'If empty, any client may.',
     ),
@@ -62,17 +60,54 @@ _NETBOOT_OPTS = [
         'trusted_proxies',
         item_type=types.Proxy(),
         default=[],
-        mutable=True,
         help='Addresses or networks of the proxies whose X-Forwarded-For '
         'header names the client. The word "unix" stands for a proxy that '
         'connects through a unix socket.',
+    ),
+    cfg.ListOpt(
+        'extra_root_urls',
+        item_type=types.RootURL(),
+        default=[],
+        help='URLs of further API hosts, which the root script tries in turn '
+        'after [pxe]ipxe_config_api_root_url.',
+    ),
+    cfg.BoolOpt(
+        'enable_takeover',
+        default=True,
+        mutable=True,
+        help="Rebuild a node's boot files on a live conductor when firmware "
+        'asks for them and their holder cannot answer.',
+    ),
+    cfg.IntOpt(
+        'takeover_workers',
+        default=4,
+        min=1,
+        max=64,
+        help="How many of a conductor's workers may run takeovers at once.",
+    ),
+    cfg.IntOpt(
+        'sweep_interval',
+        default=120,
+        min=1,
+        help='Seconds between the sweeps in which a conductor removes boot files '
+        'that are no longer its own. Such files also stay for at least this long.',
+    ),
+    cfg.IntOpt(
+        'max_requests',
+        default=100,
+        min=1,
+        max=1000,
+        help='How many boot requests one API process works on at once. Further '
+        "ones are told to retry. Ironic's built-in server gets this many threads "
+        'on top of its own; under another WSGI server, set it below the number '
+        'of threads in a process.',
     ),
     cfg.FloatOpt(
         'rpc_timeout',
         default=2.0,
         min=0.1,
         max=60,
-        help='Seconds that a boot request waits for a conductor.',
+        help='Seconds that a boot request waits for a conductor in another process.',
     ),
     cfg.IntOpt(
         'fetch_timeout',

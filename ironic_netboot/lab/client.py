@@ -54,6 +54,17 @@ def fetch(url: str, method: str = 'GET', **options: Any) -> requests.Response:
         return session.request(method, url, **{'timeout': 30, **options})
 
 
+def fetch_patiently(url: str, timeout: float = 30) -> requests.Response:
+    """Obey Retry-After, as iPXE does, for at most ``timeout`` seconds."""
+    deadline = time.monotonic() + timeout
+    while True:
+        response = fetch(url)
+        pause = int(response.headers.get('Retry-After', 0))
+        if not pause or time.monotonic() + pause > deadline:
+            return response
+        time.sleep(pause)
+
+
 def kernel_arguments(name: str) -> str:
     return f'console=ttyS0 quiet netboot.node={name}'
 
@@ -85,6 +96,12 @@ class Client:
     def update(self, node: Node, values: Mapping[str, object]) -> None:
         patch = [{'op': 'add', 'path': f'/{k}', 'value': v} for k, v in values.items()]
         self.request('PATCH', f'nodes/{node.uuid}', patch)
+
+    def takeovers(self, node: Node) -> list[str]:
+        history = self.request('GET', f'nodes/{node.uuid}/history?detail=true')[
+            'history'
+        ]
+        return [each['event'] for each in history if each['event_type'] == 'takeover']
 
     def add_port(self, node: Node, mac: str) -> None:
         self.request('POST', 'ports', {'node_uuid': node.uuid, 'address': mac})

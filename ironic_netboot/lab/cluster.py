@@ -117,10 +117,3 @@ class Cluster(contextlib.ExitStack):
 
     def client(self, member: host.Host | None = None) -> client.Client:
         return client.Client((member or self.hosts[0]).api.url)
-
-    def holder_of(self, node_uuid: str) -> host.Host:
-        """Return the host that wrote the node's script last."""
-        return max(
-            (each for each in self.hosts if each.script_path(node_uuid).exists()),
-            key=lambda each: each.script_path(node_uuid).stat().st_mtime,
-        )

@@ -47,13 +47,11 @@ def script_images(folder: pathlib.Path, name: str) -> client.Images:
     return client.Images(kernel.as_uri(), ramdisk.as_uri())
 
 
-def linux_images(
-    folder: pathlib.Path, kernel: pathlib.Path | None = None
-) -> client.Images:
+def linux_images(folder: pathlib.Path, kernel: pathlib.Path) -> client.Images:
     """Linux, with an initramfs that prints the kernel's command line."""
     kernel_copy, ramdisk = folder / 'linux', folder / 'initramfs'
     try:
-        shutil.copyfile(kernel or debian_kernel(), kernel_copy)
+        shutil.copyfile(kernel, kernel_copy)
     except OSError as error:
         raise exception.LabError(f'cannot read the kernel: {error}') from None
     with tempfile.TemporaryDirectory(dir=folder) as name:
@@ -76,7 +74,8 @@ def linux_images(
 def debian_kernel() -> pathlib.Path:
     """Unpack Debian's cloud kernel into the user's cache.
 
-    Installing the package would change what this machine itself boots.
+    Installing the package would change what this machine itself boots. Call this
+    before entering a network namespace.
     """
     cache = pathlib.Path(
         os.environ.get('XDG_CACHE_HOME') or pathlib.Path.home() / '.cache'

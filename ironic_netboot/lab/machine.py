@@ -13,6 +13,8 @@ from ironic_netboot.lab import process
 QEMU = 'qemu-system-x86_64'
 _OVMF = pathlib.Path('/usr/share/ovmf/OVMF.fd')
 _ESCAPES = re.compile(r'\x1b\[[0-9;?=]*[A-Za-z]|\r')
+# The BIOS breaks lines at the screen's edge.
+_WRAPPED = re.compile(r'^(.{80})\n', re.MULTILINE)
 
 
 class Firmware(enum.StrEnum):
@@ -68,7 +70,7 @@ class Machine(process.Process):
         super().__init__(name, command, folder)
 
     def log(self) -> str:
-        return _ESCAPES.sub('', super().log())
+        return _WRAPPED.sub(r'\1', _ESCAPES.sub('', super().log()))
 
     def wait_for_guest(self, timeout: float = 300) -> str:
         """Return what the booted guest says about itself."""

@@ -27,7 +27,7 @@ class MariaDB(process.Process):
             f'--datadir={self._data}',
             f'--user={getpass.getuser()}',
             # Nothing here has to survive a power cut.
-            '--innodb-flush-log-at-trx-commit=0',
+            '--innodb-flush-log-at-trx-commit=2',
             '--innodb-log-file-size=16M',
         ]
         self._grants = folder / 'mariadb-init.sql'

@@ -20,7 +20,7 @@ _LOADERS = [
 
 
 def add_fallback(member: host.Host) -> None:
-    """Give a host a fallback script, so that a wrong boot cannot pass for a right one."""
+    """Give a host a fallback script that cannot pass for a node's own."""
     (member.http_root / 'inspector.ipxe').write_text(guest.announcing_script(FALLBACK))
     member.configure({'pxe': {'ipxe_fallback_script': 'inspector.ipxe'}})
 

@@ -1,5 +1,6 @@
 """What ``ironic-netboot lab`` does, step by step."""
 
+from collections.abc import Iterator
 import contextlib
 import dataclasses
 import itertools
@@ -32,6 +33,7 @@ class Plan:
     kea: bool = False
     ipv6: bool = False
     keep: bool = False
+    kill_holder: bool = False
     kernel: pathlib.Path | None = None
 
 
@@ -45,11 +47,15 @@ class Tour:
 
     def run(self) -> None:
         """Return only if every node got its own script."""
+        if self.plan.kea:
+            self.kernel = self.plan.kernel or guest.debian_kernel()
         with contextlib.ExitStack() as stack:
             stack.callback(self.say, 'Removed everything that the lab started.')
             self.cluster = stack.enter_context(self._new_cluster())
             self._start_services()
             nodes = self._prepare_nodes()
+            if self.plan.kill_holder:
+                self._kill_holder()
             self._boot(nodes)
             self.say(f'All {len(nodes)} nodes got their own script.')
             if self.plan.keep:
@@ -81,7 +87,7 @@ class Tour:
 
     def _prepare_nodes(self) -> list[client.Node]:
         api, folder = self.cluster.client(), self.cluster.images
-        linux = guest.linux_images(folder, self.plan.kernel) if self.plan.kea else None
+        linux = guest.linux_images(folder, self.kernel) if self.plan.kea else None
         nodes = []
         for index in range(max(len(_OPERATIONS), self.plan.conductors)):
             name = f'node-{index + 1}'
@@ -94,6 +100,12 @@ class Tour:
             nodes.append(node)
         return nodes
 
+    def _kill_holder(self) -> None:
+        # Not the first host: DHCP names its API.
+        victim = self.cluster.hosts[1]
+        victim.kill()
+        self.say(f'Killed conductor {victim.name} and its file server with SIGKILL.')
+
     def _boot(self, nodes: list[client.Node]) -> None:
         use_vms = self.plan.kea or process.find_program(machine.QEMU)
         if not use_vms:
@@ -102,9 +114,11 @@ class Tour:
             report = self._power_on(node, firmware) if use_vms else self._fetch(node)
             if guest.node_name(report) != node.name:
                 raise exception.LabError(f'{node.name} booted something else: {report}')
+            for event in self.cluster.client().takeovers(node):
+                self.say(f'History of {node.name}: {event}.')
             self.say(f'{node.name} got its own script and kernel: {report}')
 
-    def _firmware(self) -> 'itertools.cycle[machine.Firmware]':
+    def _firmware(self) -> Iterator[machine.Firmware]:
         if self.plan.ipv6:
             return itertools.cycle([machine.Firmware.UEFI_PXE])
         return itertools.cycle(
@@ -134,7 +148,7 @@ class Tour:
 
     def _fetch(self, node: client.Node) -> str:
         url = self.cluster.client().script_url(node.mac)
-        script = client.fetch(url)
+        script = client.fetch_patiently(url)
         self.say(f'GET {url}: {script.status_code}')
         kernel = re.search(r'^kernel (\S+)', script.text, re.M)
         if not kernel or guest.node_name(script.text) != node.name:
@@ -144,13 +158,14 @@ class Tour:
     def _keep(self, node: client.Node) -> None:
         api = self.cluster.client()
         enter = f'nsenter --net=/proc/{os.getpid()}/ns/net ' if self.plan.kea else ''
+        baremetal = f'baremetal --os-auth-type none --os-endpoint {api.url}'
         self.say(
             f'The lab stays up until Ctrl-C. Its logs are in {self.cluster.folder}.'
         )
         print(
             f'\n  {enter}curl {urls.root_script_url(api.url)}'
             f'\n  {enter}curl {api.script_url(node.mac)}'
-            f'\n  {enter}baremetal --os-auth-type none --os-endpoint {api.url} node list\n',
+            f'\n  {enter}{baremetal} node list\n',
             flush=True,
         )
         with contextlib.suppress(KeyboardInterrupt):

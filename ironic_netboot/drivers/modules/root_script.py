@@ -63,7 +63,9 @@ def _render_operators(template: str, variables: dict[str, object]) -> str:
 def render(root_url: str, served_by_api: bool = False) -> str:
     variables: dict[str, object] = {
         'ipxe_config_api_root_url': root_url,
-        'ipxe_config_api_root_urls': [root_url],
+        'ipxe_config_api_root_urls': list(
+            dict.fromkeys(filter(None, [root_url, *CONF.netboot.extra_root_urls]))
+        ),
     }
     if template := operators_template():
         script = _render_operators(template, variables)

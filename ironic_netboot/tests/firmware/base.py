@@ -9,8 +9,9 @@ class KeaSiteTestCase(base.ClusterTestCase):
 
     @classmethod
     def make_site(cls, hosts=2, **options):
+        kernel = guest.debian_kernel()
         cls.cluster = cls.enterClassContext(site.isolated_cluster(**options))
-        cls.linux = guest.linux_images(cls.cluster.images)
+        cls.linux = guest.linux_images(cls.cluster.images, kernel)
         for _ in range(hosts):
             site.add_fallback(cls.cluster.add_host())
 

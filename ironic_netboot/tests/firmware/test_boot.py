@@ -29,8 +29,7 @@ class TwoConductors:
         cls.customize()
         cls.cluster.start(host.COMBINED, host.COMBINED)
         site.start_network_services(cls.cluster)
-        for member in cls.cluster.hosts:
-            cls.enrol(member)
+        cls.wait_for_ring(*cls.cluster.hosts)
 
     def boot_one_on_each_conductor(self, firmware, operation):
         nodes = [self.waiting_node(each, operation) for each in self.cluster.hosts]

@@ -50,6 +50,12 @@ class LabTest(unittest.TestCase):
         lab.signal(signal.SIGINT)
         self.assert_ends_clean(lab, 0)
 
+    def test_a_killed_holder(self):
+        lab = self.start('--conductors', '2', '--kea', '--kill-holder')
+        self.assert_ends_clean(lab, 0)
+        self.assertRegex(lab.log(), 'History of node-2: Conductor .* took over')
+        self.assertRegex(lab.log(), 'node-2 got its own script and kernel: .*BOOTIF')
+
     def test_ctrl_c_half_way(self):
         lab = self.start()
         lab.wait_until(lambda: 'Powering on' in lab.log(), 'it booted a machine')

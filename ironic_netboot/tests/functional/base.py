@@ -1,5 +1,6 @@
 """Tests on real processes. The tests of a class share one cluster."""
 
+from concurrent import futures
 import itertools
 import re
 import unittest
@@ -10,6 +11,12 @@ from ironic_netboot.lab import guest
 from ironic_netboot.lab import process
 
 _NUMBERS = itertools.count(1)
+
+
+def in_parallel(function, items, threads=None):
+    items = list(items)
+    with futures.ThreadPoolExecutor(threads or len(items)) as pool:
+        return list(pool.map(function, items))
 
 
 class ClusterTestCase(unittest.TestCase):
@@ -39,6 +46,23 @@ class ClusterTestCase(unittest.TestCase):
         cls.api().begin(node, operation)
         return node
 
+    @classmethod
+    def waiting_nodes(cls, count, owner=None):
+        nodes = in_parallel(lambda _: cls.enrol(owner), range(count), threads=3)
+        # One at a time: Ironic's downloads into its cache can trip each other.
+        for node in nodes:
+            cls.api().begin(node, 'inspect')
+        return nodes
+
+    @classmethod
+    def wait_for_ring(cls, *members):
+        """A node's owner means something only once the API's ring has them all."""
+        for member in members:
+            cls.enrol(member)
+
+    def ask_patiently(self, node, timeout=30):
+        return client.fetch_patiently(self.api().script_url(node.mac), timeout)
+
     def ask(self, node, member=None):
         return client.fetch(self.cluster.client(member).script_url(node.mac))
 
@@ -61,12 +85,13 @@ class ClusterTestCase(unittest.TestCase):
         self.assertEqual(node.name, guest.node_name(client.fetch(kernel).text))
         self.assertEqual(200, client.fetch(ramdisk).status_code)
 
-    def assert_refused(self, node, reason, member=None):
+    def assert_refused(self, node, reason, member=None, retry=False):
         """Ask, check for the 404 and its reason, and return the log line."""
         member = member or self.cluster.hosts[0]
         before = len(member.ironic.log())
         response = self.ask(node, member)
         self.assertEqual((404, 'Not Found\n'), (response.status_code, response.text))
+        self.assertEqual(retry, 'Retry-After' in response.headers)
         [line] = process.wait_for(
             lambda: re.findall(
                 f'Refused GET \\S*{node.mac}.*', member.ironic.log()[before:]

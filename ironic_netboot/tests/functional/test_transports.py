@@ -27,9 +27,7 @@ class TransportTests:
         cls.cluster.start(
             host.STOCK_API, host.CONDUCTOR, host.CONDUCTOR, host.STOCK_CONDUCTOR
         )
-        # Each must be in the API's ring before a node's owner means anything.
-        for member in cls.cluster.hosts[1:]:
-            cls.enrol(member)
+        cls.wait_for_ring(*cls.cluster.hosts[1:])
 
     def test_each_node_gets_the_script_of_its_own_conductor(self):
         for conductor in self.conductors:
@@ -38,7 +36,9 @@ class TransportTests:
                 self.assert_boots(node, self.ask(node), conductor)
 
     def test_a_conductor_without_the_plug_in(self):
-        line = self.assert_refused(self.waiting_node(self.stock), 'conductor')
+        line = self.assert_refused(
+            self.waiting_node(self.stock), 'conductor', retry=True
+        )
         self.assertIn(f'{self.stock.name}: it runs without the plug-in', line)
 
     def test_the_conductors_reason_reaches_the_apis_log(self):
@@ -56,18 +56,19 @@ class TransportTests:
 
 
 class JsonRpcTest(TransportTests, base.ClusterTestCase):
+    pass
+
+
+class RabbitMQTest(TransportTests, base.ClusterTestCase):
+    transport = 'oslo'
+
     def test_an_api_with_no_database_of_its_own(self):
         node = self.waiting_node(self.conductors[1])
         front = self.cluster.add_host({'DEFAULT': {'use_rpc_for_database': True}})
         self.addCleanup(front.kill)
         front.start(host.STOCK_API)
         front.wait()
-        # The stock conductor can answer for the database too.
         self.assert_boots(node, self.ask(node, front), self.conductors[1])
-
-
-class RabbitMQTest(TransportTests, base.ClusterTestCase):
-    transport = 'oslo'
 
 
 class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
@@ -134,5 +135,6 @@ class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
         front.start(host.STOCK_API)
         front.wait()
         self.assertIn(
-            'CERTIFICATE_VERIFY_FAILED', self.assert_refused(node, 'conductor', front)
+            'CERTIFICATE_VERIFY_FAILED',
+            self.assert_refused(node, 'conductor', front, retry=True),
         )

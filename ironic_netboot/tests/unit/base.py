@@ -40,6 +40,7 @@ class TestCase(db_base.DbTestCase):
             host='conductor-a',
             enabled_boot_interfaces=['ipxe', 'http-ipxe', 'pxe', 'fake'],
         )
+        self.config(group='dhcp', dhcp_provider='none')
         self.config(group='api', middleware=['netboot'])
         self.config(
             group='deploy', http_root=str(self.http_root), http_url='http://files:8080'
@@ -112,10 +113,12 @@ class ApiTestCase(TestCase):
         super().setUp()
         self.app = self.make_app()
 
-    def assert_refused(self, reason, url=URL, method='GET', **request):
+    def assert_refused(self, reason, url=URL, method='GET', retry=False, **request):
         """Check for the one 404 and its one log line, and return the line."""
         self.log.reset_output()
         response = self.app.request(url, method=method, status=404, **request)
+        retry_after = response.headers.pop('Retry-After', None)
+        self.assertIn(retry_after, [str(n) for n in range(1, 11)] if retry else [None])
         self.assertEqual(
             (
                 b'' if method == 'HEAD' else b'Not Found\n',

@@ -206,9 +206,11 @@ class ScriptTest(base.ApiTestCase):
 
     def test_a_third_party_interface_that_crashes(self):
         self.third_party(side_effect=ZeroDivisionError('oops\nmore'))
-        self.assertIn('oops', self.assert_refused('conductor'))
+        self.assertIn('oops', self.assert_refused('conductor', retry=True))
 
     def test_a_conductor_without_the_plug_in(self):
         self.make_node()
         rpc.GLOBAL_MANAGER = ironic_manager.ConductorManager('conductor-a')
-        self.assertIn('without the plug-in', self.assert_refused('conductor'))
+        self.assertIn(
+            'without the plug-in', self.assert_refused('conductor', retry=True)
+        )

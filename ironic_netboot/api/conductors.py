@@ -1,0 +1,73 @@
+"""Which conductor to call for a node, and calling it safely."""
+
+import threading
+
+from ironic.common.context import RequestContext
+
+from ironic_netboot import holder
+from ironic_netboot import redact
+from ironic_netboot.api import isolation
+from ironic_netboot.api import nodes
+from ironic_netboot.conductor import rpcapi
+
+_MAX_TAKEOVER_CANDIDATES = 8
+
+
+class NoTakeover(Exception):
+    """No conductor took the job."""
+
+
+class Conductors:
+    def __init__(self) -> None:
+        self._rpcapi = rpcapi.BootConductorAPI()
+        self._lines: dict[str, isolation.ConductorLine] = {}
+        self._lock = threading.Lock()
+
+    def _line(self, conductor: str) -> isolation.ConductorLine:
+        with self._lock:
+            if conductor not in self._lines:
+                self._lines[conductor] = isolation.ConductorLine(conductor)
+            return self._lines[conductor]
+
+    def owner_of(self, node: nodes.Node) -> str:
+        return self._rpcapi.get_conductor_for(node)
+
+    def get_boot_config(
+        self, context: RequestContext, conductor: str, node: nodes.Node, name: str
+    ) -> str:
+        with self._line(conductor).call():
+            topic = self._rpcapi.topic_of(conductor)
+            return self._rpcapi.get_boot_config(context, node.uuid, name, topic)
+
+    def _candidates(self, node: nodes.Node, excluded: set[str]) -> list[str]:
+        """In the order in which the ring would give the node to them."""
+        ring = self._rpcapi.ring_manager.get_ring(node.driver, node.conductor_group)
+        found: list[str] = []
+        while len(found) < _MAX_TAKEOVER_CANDIDATES and (
+            following := ring.get_nodes(node.uuid.encode(), excluded.union(found))
+        ):
+            found += following
+        return found
+
+    def start_takeover(
+        self,
+        context: RequestContext,
+        node: nodes.Node,
+        record: holder.Record,
+        excluded: set[str],
+    ) -> str:
+        """Return the conductor that will rebuild the node's files."""
+        candidates = self._candidates(node, excluded)
+        # After a failure, let the next one try: the fault may be the conductor's.
+        turn = record.failed_takeovers % max(len(candidates), 1)
+        problem = 'no other conductor serves its hardware type and conductor group'
+        for conductor in candidates[turn:] + candidates[:turn]:
+            try:
+                with self._line(conductor).call():
+                    topic = self._rpcapi.topic_of(conductor)
+                    self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
+            except Exception as error:
+                problem = f'conductor {conductor}: {redact.summary(error)}'
+            else:
+                return conductor
+        raise NoTakeover(problem)

@@ -1,0 +1,173 @@
+"""A node's boot files on this conductor, held against the holder record."""
+
+from collections.abc import Callable
+import contextlib
+import dataclasses
+import datetime
+import enum
+import hashlib
+import json
+import os
+import time
+from typing import Any
+
+from ironic import objects
+from ironic.common import exception
+from ironic.common import pxe_utils
+from ironic.conductor.task_manager import TaskManager
+from ironic.drivers.modules import deploy_utils
+
+from ironic_netboot import holder
+from ironic_netboot.drivers.modules import ipxe_config
+
+_MILLISECOND_NS = 1_000_000
+# The database rounds its times to seconds.
+_ROUNDING_MS = 1000
+_RAMDISK_INPUTS = ('deploy_kernel', 'deploy_ramdisk', 'rescue_kernel', 'rescue_ramdisk')
+_INSTANCE_INPUTS = ('kernel', 'ramdisk', 'boot_iso', 'ramdisk_kernel_arguments')
+
+
+class Standing(enum.Enum):
+    """What the script on this conductor's disk is."""
+
+    ABSENT = enum.auto()
+    #: The one that the record describes. On shared storage it may be another's.
+    RECORDED = enum.auto()
+    #: Newer than any record: a conductor without the plug-in made it.
+    UNRECORDED = enum.auto()
+    LEFT_OVER = enum.auto()
+
+
+def now_ms() -> int:
+    return time.time_ns() // _MILLISECOND_NS
+
+
+def script_stamp(node_uuid: str) -> int | None:
+    try:
+        return (
+            os.stat(ipxe_config.script_path(node_uuid)).st_mtime_ns // _MILLISECOND_NS
+        )
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def folder_of(node_uuid: str) -> str:
+    return os.path.dirname(ipxe_config.script_path(node_uuid))
+
+
+def digest_inputs(node: objects.Node, kind: str | None) -> str:
+    """Tell two runs of one operation apart, if they differ in what they boot."""
+    inputs: list[Any] = [
+        node.driver_info.get('kernel_append_params'),
+        node.instance_info.get('kernel_append_params'),
+    ]
+    if kind == holder.Kind.INSTANCE:
+        inputs += [node.instance_info.get(name) for name in _INSTANCE_INPUTS]
+        inputs += [deploy_utils.get_boot_option(node)]
+        inputs += [node.driver_internal_info.get('boot_from_volume')]
+    else:
+        inputs += [node.driver_info.get(name) for name in _RAMDISK_INPUTS]
+    # Too short to confirm a guess at a password in a URL.
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:6]
+
+
+def save(node: objects.Node, record: holder.Record) -> None:
+    node.set_driver_internal_info(holder.KEY, record.to_json())
+    node.save()
+
+
+def remove(task: TaskManager) -> None:
+    pxe_utils.clean_up_pxe_config(task, ipxe_enabled=True)
+
+
+def _last_inspection_ms(node: objects.Node) -> int:
+    moments = (node.inspection_started_at, node.inspection_finished_at)
+    seconds = [
+        each.replace(tzinfo=datetime.UTC).timestamp() for each in moments if each
+    ]
+    return int(max(seconds, default=0) * 1000) - _ROUNDING_MS
+
+
+class BootFiles:
+    def __init__(self, conductor: str) -> None:
+        self.conductor = conductor
+
+    def standing(self, node: objects.Node) -> Standing:
+        stamp = script_stamp(node.uuid)
+        if stamp is None:
+            return Standing.ABSENT
+        if holder.operation_of(node) is None:
+            return Standing.LEFT_OVER
+        live = holder.live(node)
+        if live and (live.conductor == self.conductor or live.stamp == stamp):
+            return Standing.RECORDED
+        record = holder.stored(node)
+        if stamp <= max(record.stamp if record else 0, _last_inspection_ms(node)):
+            return Standing.LEFT_OVER
+        return Standing.UNRECORDED
+
+    def check_servable(self, node: objects.Node) -> None:
+        """Raise NotFound if the script here would not boot the node rightly."""
+        standing = self.standing(node)
+        folder = folder_of(node.uuid)
+        if standing is Standing.LEFT_OVER:
+            raise exception.NotFound(f'{folder} is left over from an earlier operation')
+        record = holder.live(node)
+        # A script that was written after its record is judged by itself.
+        if not record or record.stamp != script_stamp(node.uuid):
+            return
+        if record.inputs != digest_inputs(node, record.kind):
+            raise exception.NotFound(f'{folder} was made for other images or arguments')
+        if lost := set(record.files) - set(os.listdir(folder)):
+            raise exception.NotFound(f'{folder} has lost {", ".join(sorted(lost))}')
+
+    def record(
+        self,
+        node: objects.Node,
+        kind: holder.Kind | None,
+        request_id: str | None = None,
+        stamp: int | None = None,
+    ) -> None:
+        """Become the holder if a script of ``kind`` is here, else leave a tombstone."""
+        previous = holder.stored(node)
+        # Higher than the last even if its writer's clock was ahead of ours.
+        stamp = max(stamp or now_ms(), previous.stamp + 1 if previous else 0)
+        record = holder.Record.tombstone(node, stamp, kind)
+        if kind and script_stamp(node.uuid) is not None:
+            os.utime(
+                ipxe_config.script_path(node.uuid), ns=(stamp * _MILLISECOND_NS,) * 2
+            )
+            record = dataclasses.replace(
+                record,
+                conductor=self.conductor,
+                inputs=digest_inputs(node, kind),
+                files=tuple(sorted(os.listdir(folder_of(node.uuid)))),
+                request_id=request_id,
+            )
+        save(node, record)
+
+    def around_prepare(
+        self, task: TaskManager, kind: holder.Kind, prepare: Callable[[], None]
+    ) -> None:
+        if self.standing(task.node) is Standing.LEFT_OVER:
+            # Ironic would reuse it for an instance.
+            self._remove_script(task.node)
+        had_script = script_stamp(task.node.uuid) is not None
+        try:
+            prepare()
+        except Exception:
+            if not had_script:
+                # Newer than the record, it would pass for a finished one.
+                self._remove_script(task.node)
+            raise
+        self.record(task.node, kind, task.context.global_id)
+
+    def around_clean_up(self, task: TaskManager, clean_up: Callable[[], None]) -> None:
+        try:
+            clean_up()
+        finally:
+            self.record(task.node, kind=None)
+
+    def _remove_script(self, node: objects.Node) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(ipxe_config.script_path(node.uuid))

@@ -1,0 +1,109 @@
+"""Makes a node's boot files again, from Ironic's own pieces.
+
+``prepare_ramdisk`` and ``prepare_instance`` cannot be called again: they talk
+to the BMC and to DHCP, and can make a new agent token.
+"""
+
+from typing import Any
+
+from ironic.common import pxe_utils
+from ironic.common import utils as ironic_utils
+from ironic.conductor.task_manager import TaskManager
+from ironic.drivers.modules import boot_mode_utils
+from ironic.drivers.modules import deploy_utils
+from ironic.drivers.modules import inspect_utils
+from ironic.drivers.modules.inspector import agent as agent_inspector
+import tenacity
+
+from ironic_netboot import exception
+from ironic_netboot import holder
+from ironic_netboot import seams
+from ironic_netboot.conf import CONF
+
+
+class CannotRebuild(exception.NetbootError):
+    """Only the conductor that began the operation can make its files."""
+
+
+def check_possible(task: TaskManager, kind: holder.Kind) -> None:
+    if kind is holder.Kind.INSTANCE:
+        if deploy_utils.get_boot_option(task.node) == 'kickstart':
+            raise CannotRebuild('an Anaconda deployment would need a new agent token')
+    elif holder.operation_of(task.node) is holder.Operation.INSPECT and not isinstance(
+        task.driver.inspect, agent_inspector.AgentInspect
+    ):
+        raise CannotRebuild("only the agent inspect interface's arguments are known")
+
+
+def rebuild(task: TaskManager, kind: holder.Kind) -> None:
+    """Fetch the images, then write the script, if the node needs one."""
+    if kind is holder.Kind.RAMDISK:
+        _rebuild_ramdisk(task)
+    else:
+        _rebuild_instance(task)
+
+
+def _agent_arguments(task: TaskManager) -> dict[str, Any]:
+    if holder.operation_of(task.node) is not holder.Operation.INSPECT:
+        return deploy_utils.build_agent_options(task.node)
+    api_url = deploy_utils.get_ironic_api_url()
+    arguments = seams.parse_kernel_arguments(CONF.inspector.extra_kernel_params)
+    callback = inspect_utils.get_inspection_callback(api_url)
+    arguments['ipa-inspection-callback-url'] = callback
+    if CONF.inspector.force_dhcp and 'ipa-collect-lldp' not in arguments:
+        arguments['ipa-collect-lldp'] = '1'
+    if ironic_utils.fast_track_enabled(task.node):
+        arguments['ipa-api-url'] = api_url
+    return arguments
+
+
+# Ironic's image cache can trip over the temporary folder of another download.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(FileNotFoundError),
+    stop=tenacity.stop_after_attempt(4),
+    reraise=True,
+)
+def _fetch(task: TaskManager, images: dict[str, Any]) -> None:
+    pxe_utils.cache_ramdisk_kernel(task, images, ipxe_enabled=True)
+
+
+def _write(task: TaskManager, images: dict[str, Any], options: dict[str, Any]) -> None:
+    if images:
+        _fetch(task, images)
+    pxe_utils.create_pxe_config(task, options, ipxe_enabled=True)
+
+
+def _rebuild_ramdisk(task: TaskManager) -> None:
+    mode = deploy_utils.rescue_or_deploy_mode(task.node)
+    images = pxe_utils.get_image_info(task.node, mode=mode, ipxe_enabled=True)
+    arguments = _agent_arguments(task)
+    options = pxe_utils.build_pxe_config_options(
+        task, images, ipxe_enabled=True, ramdisk_params=arguments
+    )
+    # Templates can read this one by itself, too.
+    if 'ipa-api-url' in arguments:
+        options['ipa-api-url'] = arguments['ipa-api-url']
+    _write(task, {} if CONF.pxe.ipxe_use_swift else images, options)
+
+
+def _rebuild_instance(task: TaskManager) -> None:
+    from_ramdisk = deploy_utils.get_boot_option(task.node) == 'ramdisk'
+    from_iscsi = deploy_utils.is_iscsi_boot(task)
+    from_disk = not (from_ramdisk or from_iscsi)
+    if from_disk and not CONF.pxe.enable_netboot_fallback:
+        return
+    images = pxe_utils.get_instance_image_info(task, ipxe_enabled=True)
+    options = pxe_utils.build_pxe_config_options(
+        task, images, service=from_ramdisk or from_disk, ipxe_enabled=True
+    )
+    _write(task, images, options)
+    disk = task.node.driver_internal_info.get('root_uuid_or_disk_id')
+    deploy_utils.switch_pxe_config(
+        pxe_utils.get_pxe_config_file_path(task.node.uuid, ipxe_enabled=True),
+        disk if from_disk else None,
+        boot_mode_utils.get_boot_mode(task.node),
+        is_whole_disk_image=from_disk,
+        iscsi_boot=from_iscsi,
+        ramdisk_boot=from_ramdisk,
+        ipxe_enabled=True,
+    )

@@ -1,0 +1,189 @@
+"""The holder record: which conductor has a node's boot files, and for what.
+
+It lives in the node's ``driver_internal_info``, which Ironic's lookup API
+shows to anyone, so it holds no secret and no script.
+"""
+
+import dataclasses
+import datetime
+import enum
+from typing import Any
+from typing import Protocol
+
+from ironic.common import states
+
+KEY = 'netboot_holder'
+FORMAT = 1
+STOCK_INTERFACES = ('ipxe', 'http-ipxe')
+
+
+class Node(Protocol):
+    @property
+    def provision_state(self) -> str: ...
+    @property
+    def boot_interface(self) -> str | None: ...
+    @property
+    def inspection_started_at(self) -> datetime.datetime | None: ...
+    @property
+    def driver_internal_info(self) -> dict[str, Any] | None: ...
+
+
+class Kind(enum.StrEnum):
+    RAMDISK = 'ramdisk'
+    INSTANCE = 'instance'
+
+
+class Operation(enum.StrEnum):
+    INSPECT = 'inspect'
+    CLEAN = 'clean'
+    DEPLOY = 'deploy'
+    RESCUE = 'rescue'
+    SERVICE = 'service'
+    RUN = 'run'
+
+
+_STATES = {
+    Operation.INSPECT: (states.INSPECTING, states.INSPECTWAIT, states.INSPECTFAIL),
+    Operation.CLEAN: (
+        states.CLEANING,
+        states.CLEANWAIT,
+        states.CLEANHOLD,
+        states.CLEANFAIL,
+    ),
+    Operation.DEPLOY: (
+        states.DEPLOYING,
+        states.DEPLOYWAIT,
+        states.DEPLOYHOLD,
+        states.DEPLOYFAIL,
+    ),
+    Operation.RESCUE: (
+        states.RESCUING,
+        states.RESCUEWAIT,
+        states.RESCUE,
+        states.RESCUEFAIL,
+    ),
+    Operation.SERVICE: (
+        states.SERVICING,
+        states.SERVICEWAIT,
+        states.SERVICEHOLD,
+        states.SERVICEFAIL,
+    ),
+    Operation.RUN: (
+        states.ACTIVE,
+        states.ADOPTING,
+        states.ADOPTFAIL,
+        states.UNRESCUING,
+        states.UNRESCUEFAIL,
+    ),
+}
+_OPERATION_OF = {state: each for each, group in _STATES.items() for state in group}
+
+
+def _info(node: Node) -> dict[str, Any]:
+    return node.driver_internal_info or {}
+
+
+def operation_of(node: Node) -> Operation | None:
+    """Return the operation under way, if it is one that Ironic boots a node for."""
+    operation = _OPERATION_OF.get(node.provision_state)
+    unmanaged = _info(node).get('inspector_manage_boot') is False
+    return None if operation is Operation.INSPECT and unmanaged else operation
+
+
+def _run_of(node: Node) -> str | None:
+    """Tell one inspection from the next. Ironic dates no other operation."""
+    started = node.inspection_started_at
+    if operation_of(node) is not Operation.INSPECT or started is None:
+        return None
+    return started.replace(tzinfo=None).isoformat(timespec='seconds')
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    #: Milliseconds since 1970, higher in each record of a node. The holder's
+    #: script has it as its modification time, so older files are left-overs.
+    stamp: int
+    #: None makes it a tombstone: the operation has no script.
+    conductor: str | None
+    kind: str | None
+    operation: str | None
+    run: str | None = None
+    interface: str | None = None
+    deploy_step: int | None = None
+    #: A digest of the node's fields that the script was made from.
+    inputs: str | None = None
+    files: tuple[str, ...] = ()
+    request_id: str | None = None
+    failed_takeovers: int = 0
+    #: Seconds since 1970 before which no takeover is tried again.
+    next_takeover: int = 0
+
+    @classmethod
+    def tombstone(cls, node: Node, stamp: int, kind: Kind | None) -> 'Record':
+        return cls(
+            stamp,
+            conductor=None,
+            kind=kind,
+            operation=operation_of(node),
+            run=_run_of(node),
+            interface=node.boot_interface,
+            deploy_step=_info(node).get('deploy_step_index'),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        fields = dataclasses.asdict(self) | {'files': list(self.files)}
+        return {'format': FORMAT} | {
+            name: str(value) if isinstance(value, str) else value
+            for name, value in fields.items()
+        }
+
+    def applies_to(self, node: Node) -> bool:
+        """Was it made for the operation that is under way now?"""
+        operation = operation_of(node)
+        if operation is None or self.interface != node.boot_interface:
+            return False
+        if self.kind != Kind.INSTANCE:
+            return (self.operation, self.run) == (operation, _run_of(node))
+        # An instance's boot outlasts the operation that prepared it.
+        if operation is Operation.DEPLOY:
+            # A rebuild starts again at the first step.
+            step = _info(node).get('deploy_step_index')
+            reached = step is not None and step >= (self.deploy_step or 0)
+            return self.operation == operation and reached
+        if operation is Operation.SERVICE:
+            return bool(_info(node).get('service_disable_ramdisk'))
+        return operation is Operation.RUN
+
+
+_FIELDS = frozenset(field.name for field in dataclasses.fields(Record))
+
+
+def stored(node: Node) -> Record | None:
+    """Return the node's record, whichever operation it was made for."""
+    value = _info(node).get(KEY)
+    if not isinstance(value, dict) or value.get('format') != FORMAT:
+        return None
+    # A later release may add fields without changing the format.
+    fields: dict[str, Any] = {name: value[name] for name in _FIELDS & value.keys()}
+    try:
+        fields['files'] = tuple(fields.get('files', ()))
+        return Record(**fields)
+    except TypeError:
+        return None
+
+
+def is_unreadable(node: Node) -> bool:
+    """Is there a record that this release cannot understand?"""
+    return KEY in _info(node) and stored(node) is None
+
+
+def current(node: Node) -> Record | None:
+    """Return the record or tombstone of the operation under way."""
+    record = stored(node)
+    return record if record and record.applies_to(node) else None
+
+
+def live(node: Node) -> Record | None:
+    """Return the record that names the holder, if there is one."""
+    record = current(node)
+    return record if record and record.conductor else None
