@@ -14,6 +14,7 @@ from ironic.common import states
 
 KEY = 'netboot_holder'
 FORMAT = 1
+KICKSTART_FILE = 'ks.cfg'
 STOCK_INTERFACES = ('ipxe', 'http-ipxe')
 
 
@@ -112,6 +113,8 @@ class Record:
     deploy_step: int | None = None
     #: A digest of the node's fields that the script was made from.
     inputs: str | None = None
+    #: That digest after an operator's edit, with the time of the node's state.
+    edited_inputs: str | None = None
     files: tuple[str, ...] = ()
     request_id: str | None = None
     failed_takeovers: int = 0
@@ -140,7 +143,8 @@ class Record:
     def applies_to(self, node: Node) -> bool:
         """Was it made for the operation that is under way now?"""
         operation = operation_of(node)
-        if operation is None or self.interface != node.boot_interface:
+        # The tombstone of a clean-up has no kind: its operation is over.
+        if not (operation and self.kind) or self.interface != node.boot_interface:
             return False
         if self.kind != Kind.INSTANCE:
             return (self.operation, self.run) == (operation, _run_of(node))

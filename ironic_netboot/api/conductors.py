@@ -1,6 +1,7 @@
 """Which conductor to call for a node, and calling it safely."""
 
 import threading
+import time
 
 from ironic.common.context import RequestContext
 
@@ -61,7 +62,11 @@ class Conductors:
         # After a failure, let the next one try: the fault may be the conductor's.
         turn = record.failed_takeovers % max(len(candidates), 1)
         problem = 'no other conductor serves its hardware type and conductor group'
+        deadline = time.monotonic() + isolation.STALL_SECONDS
         for conductor in candidates[turn:] + candidates[:turn]:
+            if time.monotonic() > deadline:
+                # The next request will skip the one that kept this one waiting.
+                break
             try:
                 with self._line(conductor).call():
                     topic = self._rpcapi.topic_of(conductor)

@@ -14,8 +14,8 @@ from typing import Any
 from ironic import objects
 from ironic.common import exception
 from ironic.common import pxe_utils
+from ironic.common import states
 from ironic.conductor.task_manager import TaskManager
-from ironic.drivers.modules import deploy_utils
 
 from ironic_netboot import holder
 from ironic_netboot.drivers.modules import ipxe_config
@@ -63,12 +63,29 @@ def digest_inputs(node: objects.Node, kind: str | None) -> str:
     ]
     if kind == holder.Kind.INSTANCE:
         inputs += [node.instance_info.get(name) for name in _INSTANCE_INPUTS]
-        inputs += [deploy_utils.get_boot_option(node)]
         inputs += [node.driver_internal_info.get('boot_from_volume')]
     else:
         inputs += [node.driver_info.get(name) for name in _RAMDISK_INPUTS]
     # Too short to confirm a guess at a password in a URL.
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:6]
+
+
+def digest_edited_inputs(node: objects.Node, kind: str | None) -> str:
+    return f'{digest_inputs(node, kind)}@{node.provision_updated_at}'
+
+
+def inputs_match(node: objects.Node, record: holder.Record) -> bool:
+    """Is the recorded script still the one to boot?
+
+    As in stock Ironic an edit changes no prepared script. But after the next
+    change of state, a conductor without the plug-in may have acted on the edit.
+    """
+    return (
+        record.inputs == digest_inputs(node, record.kind)
+        or record.edited_inputs == digest_edited_inputs(node, record.kind)
+        # It cannot be rebuilt, so doubting it would end the boot.
+        or holder.KICKSTART_FILE in record.files
+    )
 
 
 def save(node: objects.Node, record: holder.Record) -> None:
@@ -88,6 +105,12 @@ def _last_inspection_ms(node: objects.Node) -> int:
     return int(max(seconds, default=0) * 1000) - _ROUNDING_MS
 
 
+def _boots_agent(node: objects.Node) -> bool:
+    # Ironic replaces this line when it prepares an instance.
+    with open(ipxe_config.script_path(node.uuid), 'rb') as script:
+        return any(line.rstrip() == b'goto deploy' for line in script)
+
+
 class BootFiles:
     def __init__(self, conductor: str) -> None:
         self.conductor = conductor
@@ -104,6 +127,8 @@ class BootFiles:
         record = holder.stored(node)
         if stamp <= max(record.stamp if record else 0, _last_inspection_ms(node)):
             return Standing.LEFT_OVER
+        if holder.operation_of(node) is holder.Operation.RUN and _boots_agent(node):
+            return Standing.LEFT_OVER
         return Standing.UNRECORDED
 
     def check_servable(self, node: objects.Node) -> None:
@@ -116,7 +141,7 @@ class BootFiles:
         # A script that was written after its record is judged by itself.
         if not record or record.stamp != script_stamp(node.uuid):
             return
-        if record.inputs != digest_inputs(node, record.kind):
+        if not inputs_match(node, record):
             raise exception.NotFound(f'{folder} was made for other images or arguments')
         if lost := set(record.files) - set(os.listdir(folder)):
             raise exception.NotFound(f'{folder} has lost {", ".join(sorted(lost))}')
@@ -149,7 +174,13 @@ class BootFiles:
     def around_prepare(
         self, task: TaskManager, kind: holder.Kind, prepare: Callable[[], None]
     ) -> None:
-        if self.standing(task.node) is Standing.LEFT_OVER:
+        previous = holder.stored(task.node)
+        rebuilding = (
+            task.node.provision_state == states.DEPLOYING
+            and previous is not None
+            and previous.kind == holder.Kind.INSTANCE
+        )
+        if rebuilding or self.standing(task.node) is Standing.LEFT_OVER:
             # Ironic would reuse it for an instance.
             self._remove_script(task.node)
         had_script = script_stamp(task.node.uuid) is not None

@@ -116,21 +116,17 @@ class NetbootConductorManager(manager.ConductorManager):
     def update_node(
         self, context: RequestContext, node_obj: objects.Node, *args: Any, **kwargs: Any
     ) -> objects.Node:
-        """Keep the holder record valid when an operator edits what it digests.
-
-        As in stock Ironic, an edit does not change a script that is prepared.
-        """
+        """Note in the holder record that an operator edited what it digests."""
         record = holder.live(node_obj)
-        edited = (
+        outdates_record = (
             record
-            and record.inputs != boot_files.digest_inputs(node_obj, record.kind)
-            and record.inputs
-            == boot_files.digest_inputs(
-                objects.Node.get(context, node_obj.uuid), record.kind
+            and not boot_files.inputs_match(node_obj, record)
+            and boot_files.inputs_match(
+                objects.Node.get(context, node_obj.uuid), record
             )
         )
         node = super().update_node(context, node_obj, *args, **kwargs)
-        if record and edited:
+        if record and outdates_record:
             # If this fails, the next boot rebuilds the script from the new values.
             with (
                 contextlib.suppress(exception.NodeLocked),
@@ -142,8 +138,8 @@ class NetbootConductorManager(manager.ConductorManager):
                 ) as task,
             ):
                 if holder.live(task.node) == record:
-                    inputs = boot_files.digest_inputs(task.node, record.kind)
+                    digest = boot_files.digest_edited_inputs(task.node, record.kind)
                     boot_files.save(
-                        task.node, dataclasses.replace(record, inputs=inputs)
+                        task.node, dataclasses.replace(record, edited_inputs=digest)
                     )
         return node

@@ -107,16 +107,21 @@ def _rebuild(
     files: boot_files.BootFiles, task: task_manager.TaskManager, record: holder.Record
 ) -> None:
     kind = holder.Kind(record.kind or '')
-    emptied = False
+    # On shared storage they are the old holder's, which may yet come back.
+    keep = boot_files.script_stamp(task.node.uuid) == record.stamp
     try:
         task.load_driver()
-        ipxe_rebuild.check_possible(task, kind)
-        boot_files.remove(task)
-        emptied = True
-        ipxe_rebuild.rebuild(task, kind)
+        if not keep:
+            boot_files.remove(task)
+        if not ipxe_rebuild.rebuild(task, record):
+            if boot_files.inputs_match(task.node, record):
+                raise ipxe_rebuild.CannotRebuild(
+                    '[pxe]enable_netboot_fallback is off here'
+                )
+            boot_files.remove(task)
         files.record(task.node, kind, record.request_id)
     except Exception as error:
-        if emptied:
+        if not keep:
             boot_files.remove(task)
         failures = record.failed_takeovers + 1
         pause = min(2 ** min(failures, 16), _MAX_BACK_OFF_SECONDS)

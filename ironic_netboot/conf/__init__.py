@@ -20,7 +20,8 @@ _API_OPTS: list[cfg.Opt] = [
         default=True,
         mutable=True,
         help='Serve a boot script only while its node is in a wait state or in '
-        'one of [netboot]extra_states. If false, serve it in any state.',
+        'one of [netboot]extra_states. If false, serve it in any state '
+        'for which Ironic prepared it.',
     ),
 ]
 
@@ -104,7 +105,7 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
     ),
     cfg.FloatOpt(
         'rpc_timeout',
-        default=2.0,
+        default=1.5,
         min=0.1,
         max=60,
         help='Seconds that a boot request waits for a conductor in another process.',

@@ -31,8 +31,12 @@ def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
             content = file.read(ipxe_script.MAX_BYTES + 1)
         ipxe_script.check_size(len(content))
         script = ipxe_script.normalize(content.decode())
+    except (FileNotFoundError, NotADirectoryError):
+        raise exception.NotFound(f'{path} does not exist') from None
     except OSError as error:
-        raise exception.NotFound(f'cannot read {path}: {error.strerror}') from None
+        raise exception.TemporaryFailure(
+            f'cannot read {path}: {error.strerror}'
+        ) from None
     except UnicodeDecodeError:
         raise exception.Invalid(f'{path} is not served: it is not UTF-8') from None
     except ipxe_script.InvalidScript as error:

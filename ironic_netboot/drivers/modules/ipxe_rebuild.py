@@ -25,27 +25,19 @@ class CannotRebuild(exception.NetbootError):
     """Only the conductor that began the operation can make its files."""
 
 
-def check_possible(task: TaskManager, kind: holder.Kind) -> None:
-    if kind is holder.Kind.INSTANCE:
-        if deploy_utils.get_boot_option(task.node) == 'kickstart':
-            raise CannotRebuild('an Anaconda deployment would need a new agent token')
-    elif holder.operation_of(task.node) is holder.Operation.INSPECT and not isinstance(
-        task.driver.inspect, agent_inspector.AgentInspect
-    ):
-        raise CannotRebuild("only the agent inspect interface's arguments are known")
-
-
-def rebuild(task: TaskManager, kind: holder.Kind) -> None:
-    """Fetch the images, then write the script, if the node needs one."""
-    if kind is holder.Kind.RAMDISK:
-        _rebuild_ramdisk(task)
-    else:
-        _rebuild_instance(task)
+def rebuild(task: TaskManager, record: holder.Record) -> bool:
+    """Fetch the images, then write the script. False if the node needs none."""
+    if record.kind == holder.Kind.INSTANCE:
+        return _rebuild_instance(task, record)
+    _rebuild_ramdisk(task)
+    return True
 
 
 def _agent_arguments(task: TaskManager) -> dict[str, Any]:
     if holder.operation_of(task.node) is not holder.Operation.INSPECT:
         return deploy_utils.build_agent_options(task.node)
+    if not isinstance(task.driver.inspect, agent_inspector.AgentInspect):
+        raise CannotRebuild("only the agent inspect interface's arguments are known")
     api_url = deploy_utils.get_ironic_api_url()
     arguments = seams.parse_kernel_arguments(CONF.inspector.extra_kernel_params)
     callback = inspect_utils.get_inspection_callback(api_url)
@@ -86,13 +78,32 @@ def _rebuild_ramdisk(task: TaskManager) -> None:
     _write(task, {} if CONF.pxe.ipxe_use_swift else images, options)
 
 
-def _rebuild_instance(task: TaskManager) -> None:
-    from_ramdisk = deploy_utils.get_boot_option(task.node) == 'ramdisk'
+def _instance_images(task: TaskManager, record: holder.Record) -> dict[str, Any]:
+    node = task.node
+    option = deploy_utils.get_boot_option(node)
+    if option == 'kickstart' or holder.KICKSTART_FILE in record.files:
+        raise CannotRebuild('an Anaconda deployment would need a new agent token')
+    if node.deploy_interface != 'autodetect':
+        return pxe_utils.get_instance_image_info(task, ipxe_enabled=True)
+    # After servicing, Ironic has forgotten which interface it detected.
+    root = CONF.deploy.http_root
+    return {
+        label: (
+            node.instance_info[label],
+            pxe_utils.get_file_path_from_label(node.uuid, root, label),
+        )
+        for label in ('kernel', 'ramdisk', 'boot_iso')
+        if label in record.files and node.instance_info.get(label)
+    }
+
+
+def _rebuild_instance(task: TaskManager, record: holder.Record) -> bool:
+    images = _instance_images(task, record)
+    from_ramdisk = bool(images)
     from_iscsi = deploy_utils.is_iscsi_boot(task)
     from_disk = not (from_ramdisk or from_iscsi)
     if from_disk and not CONF.pxe.enable_netboot_fallback:
-        return
-    images = pxe_utils.get_instance_image_info(task, ipxe_enabled=True)
+        return False
     options = pxe_utils.build_pxe_config_options(
         task, images, service=from_ramdisk or from_disk, ipxe_enabled=True
     )
@@ -107,3 +118,4 @@ def _rebuild_instance(task: TaskManager) -> None:
         ramdisk_boot=from_ramdisk,
         ipxe_enabled=True,
     )
+    return True

@@ -23,12 +23,17 @@ SETTINGS = {
     'deploy': {'fast_track': True},
     'inspector': {'extra_kernel_params': 'site=one', 'force_dhcp': True},
     'netboot': {'extra_states': 'active'},
-    # Without a cache, which Ironic cannot safely fill from several threads.
-    'pxe': {'enable_netboot_fallback': True, 'tftp_master_path': ''},
+    'pxe': {'enable_netboot_fallback': True},
 }
 
 
 class EveryOperationTest(base.ClusterTestCase):
+    @classmethod
+    def images(cls, name):
+        if not hasattr(cls, 'shared_images'):
+            cls.shared_images = super().images('shared')
+        return cls.shared_images
+
     def start_bmc(self):
         """Run sushy-tools' Redfish emulator, whose log lists every call."""
         self.systems = {kind: str(uuid.uuid4()) for kind in KINDS}
@@ -109,6 +114,8 @@ class EveryOperationTest(base.ClusterTestCase):
         self.survivor, self.victim = self.cluster.hosts
         self.wait_for_ring(self.victim)
         self.start_bmc()
+        # Ironic cannot safely fill its cache from several threads, so fill it now.
+        self.waiting_node(self.victim)
         nodes = base.in_parallel(self.prepare_with_bmc, KINDS)
         twins = [self.prepare(kind, self.survivor) for kind in KINDS]
         # As the agent does: this gives the node its token.

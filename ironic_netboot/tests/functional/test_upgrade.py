@@ -52,7 +52,8 @@ class UpgradeTest(base.ClusterTestCase):
         for node in (other_kind, same_kind):
             self.assertNotIn('second-run', upgraded.script_path(node.uuid).read_text())
 
-        self.assert_refused(other_kind, 'conductor', retry=True)
+        for node in (other_kind, tombstoned):
+            self.assert_refused(node, 'conductor', retry=True)
         self.assertIn('second-run', self.ask_patiently(same_kind).text)
         self.assert_boots(left_alone, self.ask(left_alone), upgraded)
 

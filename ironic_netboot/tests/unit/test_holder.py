@@ -12,7 +12,8 @@ NOON = datetime.datetime(2026, 1, 1, 12)
 FORMAT_1 = """{
     "format": 1, "stamp": 1767268800000, "conductor": "a:8089", "kind": "ramdisk",
     "operation": "clean", "run": null, "interface": "ipxe", "deploy_step": null,
-    "inputs": "0a1b2c", "files": ["config", "deploy_kernel"], "request_id": "req-1",
+    "inputs": "0a1b2c", "edited_inputs": null,
+    "files": ["config", "deploy_kernel"], "request_id": "req-1",
     "failed_takeovers": 0, "next_takeover": 0
 }"""
 

@@ -2,12 +2,15 @@
 
 import dataclasses
 import os
+import pathlib
 from unittest import mock
 
 import ddt
 from ironic import objects
+from ironic.common import driver_factory
 from ironic.common import exception
 from ironic.common import pxe_utils
+from ironic.common import rpc
 from ironic.conductor import task_manager
 from ironic.drivers.modules import deploy_utils
 
@@ -37,6 +40,17 @@ class HolderTestCase(base.ApiTestCase):
         }
         return super().make_node(*args, **{'driver_info': images} | fields)
 
+    def make_ramdisk_node(self, state, **fields):
+        self.config(enabled_deploy_interfaces=['fake', 'ramdisk', 'autodetect'])
+        self.config(autodetect_deploy_interfaces=['ramdisk'])
+        driver_factory._INTERFACE_LOADERS['deploy']._extension_manager = None
+        self.download.side_effect = lambda context, cache, images, *args, **kwargs: [
+            pathlib.Path(path).touch() for _, path in images
+        ]
+        images = {'kernel': 'http://images/k', 'ramdisk': 'http://images/r'}
+        fields = {'driver_internal_info': {}, 'instance_info': images} | fields
+        return self.make_node(state, script=None, deploy_interface='ramdisk', **fields)
+
     def record(self, node, conductor='conductor-a', kind='ramdisk', age=HOUR_MS):
         stamp = boot_files.now_ms() - age
         boot_files.BootFiles(conductor).record(
@@ -64,7 +78,7 @@ class RecordingTest(HolderTestCase):
         self.assertEqual(('conductor-a', 'ramdisk'), (record.conductor, record.kind))
         self.assertEqual(record.stamp, boot_files.script_stamp(node.uuid))
         self.call_interface(node, 'clean_up_ramdisk')
-        self.assertIsNone(holder.current(node).conductor)
+        self.assertIsNone(holder.stored(node).conductor)
 
     def test_plain_pxe_is_left_alone(self):
         node = self.make_node('cleaning', script=None, boot_interface='pxe')
@@ -97,6 +111,22 @@ class RecordingTest(HolderTestCase):
         self.manager.update_node(self.context, node)
         self.assertEqual(base.SCRIPT, self.app.get(base.URL).text)
 
+        # As a conductor without the plug-in would, when it cleans again.
+        node.refresh()
+        self.set_state(node, 'clean wait')
+        self.enterContext(mock.patch.object(takeover.TakeoverQueue, 'add'))
+        self.assertIn('other images', self.assert_refused('takeover', retry=True))
+
+    def test_a_rebuild_does_not_reuse_the_last_deployments_script(self):
+        node = self.make_ramdisk_node(
+            'deploying', driver_internal_info={'deploy_step_index': 0}
+        )
+        self.call_interface(node, 'prepare_instance')
+        node.instance_info = node.instance_info | {'ramdisk_kernel_arguments': 'new=1'}
+        node.save()
+        self.call_interface(node, 'prepare_instance')
+        self.assertIn('new=1', self.script_path(node).read_text())
+
 
 @ddt.ddt
 class AnswersTest(HolderTestCase):
@@ -126,8 +156,22 @@ class AnswersTest(HolderTestCase):
         self.queued.assert_not_called()
 
     def test_a_tombstone_beats_a_file(self):
-        self.record(self.make_node(), kind=None)
+        self.record(self.make_node(), kind=None, age=0)
         self.assert_refused('no-script')
+
+    def test_the_tombstone_of_an_earlier_cleaning_hides_no_outage(self):
+        self.record(self.make_node(script=None), kind=None)
+        self.enterContext(mock.patch.object(rpc, 'GLOBAL_MANAGER', None))
+        self.assert_refused('conductor', retry=True)
+
+    def test_an_active_node_never_gets_an_unrecorded_agent_script(self):
+        self.config(group='netboot', extra_states=['active'])
+        self.make_node('active', script='#!ipxe\ngoto deploy\n')
+        self.assertIn('left over', self.assert_refused('no-script'))
+
+    def test_a_read_error_is_an_outage(self):
+        self.script_path(self.make_node(script=None)).mkdir(parents=True)
+        self.assertIn('cannot read', self.assert_refused('conductor', retry=True))
 
     def test_an_unreachable_holder_is_replaced(self):
         node = self.make_node()
@@ -195,6 +239,7 @@ class TakeOverTest(HolderTestCase):
     def test_a_failure_backs_off_and_keeps_the_holder(self):
         node = self.make_node()
         record = self.record(node, 'conductor-b')
+        self.script_path(node).unlink()
         self.download.side_effect = OSError('http://me:hunter2@images/k is gone')
         for _ in range(2):
             after = self.take_over(node, record)
@@ -203,6 +248,23 @@ class TakeOverTest(HolderTestCase):
         [entry] = objects.NodeHistory.list_by_node_id(self.context, node.id)
         self.assertIn('***@images/k is gone', entry.event)
         self.assertIn('a takeover failed', self.assert_refused('conductor', retry=True))
+
+    def test_a_failure_spares_the_holders_files_on_shared_storage(self):
+        node = self.make_node()
+        self.download.side_effect = OSError
+        self.take_over(node, self.record(node, 'conductor-b'))
+        self.assertEqual(base.SCRIPT, self.script_path(node).read_text())
+
+    def test_a_ramdisk_instance_whose_interface_is_autodetect_again(self):
+        self.config(group='netboot', extra_states=['active'])
+        node = self.make_ramdisk_node('active')
+        self.call_interface(node, 'prepare_instance')
+        node.deploy_interface = 'autodetect'
+        node.save()
+        script = self.app.get(base.URL).text
+        self.script_path(node).unlink()
+        self.take_over(node, holder.live(node))
+        self.assertEqual(script, self.app.get(base.URL).text)
 
     def test_anaconda_is_excluded(self):
         node = self.make_node('active')
