@@ -9,13 +9,14 @@ PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
 
 .PHONY: help run test test-unit test-newest test-oldest lint docs samples \
-	constraints packages
+	constraints packages bench
 .NOTPARALLEL:
 
 help:
 	@echo 'make run          boot machines on a throw-away Ironic (ARGS=--keep)'
 	@echo 'make test         lint, docs and all tests, on the newest and oldest Ironic'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
+	@echo 'make bench        the benchmarks, which want an idle machine (ARGS=--help)'
 	@echo 'make lint         ruff and mypy'
 	@echo 'make docs         the manual, in doc/build/html'
 	@echo 'make samples      sample options and policy, in build/samples'
@@ -37,6 +38,9 @@ test-newest: packages $(VENV)/.has-dev
 test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/test_combined.py
 	tools/run-tests $(OLDEST_VENV) $(RESULTS)/oldest \
 		'^$(TESTS)\.(unit|functional\.test_combined)\.'
+
+bench: packages $(VENV)/.has-dev
+	$(BIN)/python -m benchmarks.boot_storm $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

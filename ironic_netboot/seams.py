@@ -32,6 +32,8 @@ _START_HTTP_SERVER = 'ironic.common.wsgi_service:BaseWSGIService.start'
 _MANAGER = 'ironic.conductor.manager:ConductorManager'
 _PREPARE_METHODS = {'prepare_ramdisk': Kind.RAMDISK, 'prepare_instance': Kind.INSTANCE}
 _CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
+_GET_NODE_ROW = 'ironic.db.sqlalchemy.api:Connection.get_node_by_uuid'
+_KEPT_CONNECTIONS = 256
 _LISTEN_BACKLOG = 1024
 
 API_SEAMS = (
@@ -49,6 +51,7 @@ CONDUCTOR_SEAMS = (
         for method in (*_PREPARE_METHODS, *_CLEAN_UP_METHODS)
     ),
     _BOOT_INTERFACE,
+    _GET_NODE_ROW,
     _CREATE_ROOT_SCRIPT,
     _RPC_SERVICE,
     _START_HTTP_SERVER,
@@ -95,18 +98,17 @@ def require(seams: tuple[str, ...]) -> None:
         _locate(seam)
 
 
-def substitute_manager(choose: Callable[[], tuple[str, str]]) -> None:
-    """Make Ironic's ``main()`` run the manager (module, class) that ``choose`` names.
+def substitute_service(make: Callable[..., Any]) -> None:
+    """Have Ironic's ``main()`` run ``make(host, ...)`` in place of its own service.
 
-    ``choose`` is called once the configuration has been parsed.
+    That call comes once the configuration has been parsed.
     """
     owner, name = _locate(_RPC_SERVICE)
     service_class = getattr(owner, name)
 
     def make_service(host: str, module: str, manager: str, **kwargs: Any) -> Any:
-        # A spawned worker unpickles the service by this name.
         setattr(owner, name, service_class)
-        return service_class(host, *choose(), **kwargs)
+        return make(host, **kwargs)
 
     setattr(owner, name, make_service)
 
@@ -156,11 +158,27 @@ def enlarge_http_servers() -> None:
     def start(original: Callable[[Any], None], service: Any) -> None:
         # With cheroot's backlog of 5, a burst waits seconds for TCP to try again.
         service.server.request_queue_size = _LISTEN_BACKLOG
+        # With its 10, a few API workers already have to connect for each call.
+        service.server.keep_alive_conn_limit = _KEPT_CONNECTIONS
         if service.name == 'ironic_api' and 'netboot' in CONF.api.middleware:
             service.server.numthreads += CONF.netboot.max_requests
         original(service)
 
     _wrap(_START_HTTP_SERVER, start)
+
+
+class QuickUUID(str):
+    """A node's UUID, marked so that Ironic loads the node by our own query."""
+
+
+def attach_quick_node_query(load: Callable[[str], Any]) -> None:
+    """Loading the node is most of what a shared lock costs."""
+
+    def get_node(original: Callable[..., Any], dbapi: Any, node_uuid: str) -> Any:
+        quick = isinstance(node_uuid, QuickUUID)
+        return load(str(node_uuid)) if quick else original(dbapi, node_uuid)
+
+    _wrap(_GET_NODE_ROW, get_node)
 
 
 def spawn_worker(manager: Any, work: Callable[[], None]) -> None:

@@ -8,6 +8,7 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.conf import types
 
 BOOT_PATH = '/v1/boot'
+HEALTH_PATH = f'{BOOT_PATH}/health'
 SCRIPT_NAME = 'boot.ipxe'
 
 

@@ -1,8 +1,12 @@
 """The WSGI application for ``/v1/boot``: a script, or always the same 404."""
 
+from collections.abc import Callable
 from collections.abc import Iterable
+from http import HTTPStatus
 import logging
 import threading
+import time
+from typing import NoReturn
 from wsgiref.types import StartResponse
 from wsgiref.types import WSGIEnvironment
 
@@ -11,6 +15,7 @@ import pecan
 
 from ironic_netboot import conf
 from ironic_netboot import exception
+from ironic_netboot import metrics
 from ironic_netboot import redact
 from ironic_netboot import seams
 from ironic_netboot import urls
@@ -24,7 +29,10 @@ from ironic_netboot.drivers.modules import root_script as root_template
 
 LOG = log.getLogger(__name__)
 
-_NOT_FOUND_BODY = b'Not Found\n'
+#: Where a server can note, by time.monotonic(), when a request came.
+ARRIVAL = 'ironic_netboot.arrival'
+
+_METHODS = ('GET', 'HEAD')
 _MAX_PATH_LENGTH = 400
 _MAX_LOGGED_LENGTH = 120
 # These happen on a healthy site, or at any client's whim.
@@ -48,6 +56,31 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else text.encode('unicode_escape').decode()
 
 
+def _check_request(method: str, path: str) -> None:
+    if method not in _METHODS:
+        raise Refusal(Reason.BAD_REQUEST, 'the method is not GET or HEAD')
+    if len(path) > _MAX_PATH_LENGTH or not path.isascii() or not is_boot_path(path):
+        raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
+
+
+def _fail(
+    method: str,
+    start_response: StartResponse,
+    status: HTTPStatus,
+    retry_after: int | None = None,
+) -> list[bytes]:
+    body = f'{status.phrase}\n'.encode()
+    headers = [
+        ('Content-Type', 'text/plain; charset=UTF-8'),
+        ('Content-Length', str(len(body))),
+        *_HEADERS,
+    ]
+    if retry_after:
+        headers.append(('Retry-After', str(retry_after)))
+    start_response(f'{status.value} {status.phrase}', headers)
+    return [] if method == 'HEAD' else [body]
+
+
 class BootApplication:
     def __init__(self) -> None:
         check_set_up()
@@ -64,15 +97,37 @@ class BootApplication:
     def __call__(
         self, environ: WSGIEnvironment, start_response: StartResponse
     ) -> Iterable[bytes]:
+        return self._answer(environ, start_response, self._admit)
+
+    def shed(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        """Answer, without blocking, a request that the server has no room for."""
+
+        def refuse(method: str, path: str, start_response: StartResponse) -> NoReturn:
+            raise Refusal(Reason.OVERLOAD, "the listener's queue is full")
+
+        return self._answer(environ, start_response, refuse)
+
+    def _answer(
+        self,
+        environ: WSGIEnvironment,
+        start_response: StartResponse,
+        serve: Callable[[str, str, StartResponse], Iterable[bytes]],
+    ) -> Iterable[bytes]:
+        arrival = environ.get(ARRIVAL) or time.monotonic()
         method, path = environ['REQUEST_METHOD'], environ.get('PATH_INFO', '')
         client = client_address.of(environ)
         request = _printable(f'{method} {path}'[:_MAX_LOGGED_LENGTH])
+        # Load balancers ask often, and from outside the provisioning network.
+        is_health = path == urls.HEALTH_PATH and method in _METHODS
         try:
-            if not client_address.is_allowed(client):
+            _check_request(method, path)
+            if not (is_health or client_address.is_allowed(client)):
                 raise Refusal(
                     Reason.NETWORK, 'the client is outside [netboot]allowed_networks'
                 )
-            body = self._serve(method, path, start_response)
+            body = serve(method, path, start_response)
         except Refusal as error:
             refusal = error
         except Exception as error:
@@ -81,7 +136,9 @@ class BootApplication:
                 Reason.INTERNAL, f'{type(error).__name__}: {redact.summary(error)}'
             )
         else:
-            LOG.info('Served %s to %s', request, client)
+            if not is_health:
+                LOG.info('Served %s to %s', request, client)
+                metrics.count_request('served', '', time.monotonic() - arrival)
             return body
         # Outside "except", where oslo.log would append the exception once more.
         LOG.log(
@@ -89,27 +146,15 @@ class BootApplication:
             'Refused %s from %s (%s): %s',
             *(request, client, refusal.reason, _printable(str(refusal))),
         )
-        retry = (
-            [('Retry-After', str(refusal.retry_after))] if refusal.retry_after else []
-        )
-        start_response(
-            '404 Not Found',
-            [
-                ('Content-Type', 'text/plain; charset=UTF-8'),
-                ('Content-Length', str(len(_NOT_FOUND_BODY))),
-                *_HEADERS,
-                *retry,
-            ],
-        )
-        return [] if method == 'HEAD' else [_NOT_FOUND_BODY]
+        if is_health:
+            return _fail(method, start_response, HTTPStatus.SERVICE_UNAVAILABLE)
+        outcome = 'retry' if refusal.retry_after else 'refused'
+        metrics.count_request(outcome, refusal.reason, time.monotonic() - arrival)
+        return _fail(method, start_response, HTTPStatus.NOT_FOUND, refusal.retry_after)
 
-    def _serve(
+    def _admit(
         self, method: str, path: str, start_response: StartResponse
     ) -> Iterable[bytes]:
-        if method not in ('GET', 'HEAD'):
-            raise Refusal(Reason.BAD_REQUEST, 'the method is not GET or HEAD')
-        if len(path) > _MAX_PATH_LENGTH or not path.isascii() or not is_boot_path(path):
-            raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
         # No header, query or body can change the answer, so pecan gets none.
         environ = {
             'REQUEST_METHOD': method,

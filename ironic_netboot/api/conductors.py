@@ -1,17 +1,25 @@
 """Which conductor to call for a node, and calling it safely."""
 
+from collections.abc import Iterator
+import contextlib
 import threading
 import time
 
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
+from ironic_netboot import metrics
 from ironic_netboot import redact
 from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
 from ironic_netboot.conductor import rpcapi
 
 _MAX_TAKEOVER_CANDIDATES = 8
+_CAUSES: dict[type[Exception], str] = {
+    isolation.Busy: 'busy',
+    rpcapi.ConductorUnreachable: 'unreachable',
+    rpcapi.PluginMissing: 'no-plug-in',
+}
 
 
 class NoTakeover(Exception):
@@ -30,14 +38,23 @@ class Conductors:
                 self._lines[conductor] = isolation.ConductorLine(conductor)
             return self._lines[conductor]
 
+    @contextlib.contextmanager
+    def _calling(self, conductor: str) -> Iterator[str]:
+        """Yield the conductor's topic, for one call."""
+        try:
+            with self._line(conductor).call():
+                yield self._rpcapi.topic_of(conductor)
+        except (isolation.Busy, rpcapi.ConductorError) as error:
+            metrics.count_rpc_failure(conductor, _CAUSES.get(type(error), 'error'))
+            raise
+
     def owner_of(self, node: nodes.Node) -> str:
         return self._rpcapi.get_conductor_for(node)
 
     def get_boot_config(
         self, context: RequestContext, conductor: str, node: nodes.Node, name: str
     ) -> str:
-        with self._line(conductor).call():
-            topic = self._rpcapi.topic_of(conductor)
+        with self._calling(conductor) as topic:
             return self._rpcapi.get_boot_config(context, node.uuid, name, topic)
 
     def _candidates(self, node: nodes.Node, excluded: set[str]) -> list[str]:
@@ -68,11 +85,12 @@ class Conductors:
                 # The next request will skip the one that kept this one waiting.
                 break
             try:
-                with self._line(conductor).call():
-                    topic = self._rpcapi.topic_of(conductor)
+                with self._calling(conductor) as topic:
                     self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
             except Exception as error:
                 problem = f'conductor {conductor}: {redact.summary(error)}'
             else:
+                metrics.count_takeover(conductor)
                 return conductor
+        metrics.count_takeover(None)
         raise NoTakeover(problem)

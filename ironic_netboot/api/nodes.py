@@ -9,9 +9,9 @@ from ironic.common import exception
 from ironic.common.context import RequestContext
 from ironic.db.sqlalchemy import models
 from ironic.objects import base as objects_base
-from oslo_db.sqlalchemy import enginefacade
 import sqlalchemy as sa
 
+from ironic_netboot import database
 from ironic_netboot.mac import MAC
 
 
@@ -43,9 +43,8 @@ def find(context: RequestContext, mac: MAC) -> Node | None:
     if objects_base.IronicObject.indirection_api:
         return _find_through_conductor(context, mac)
     # Ironic's own query loads every column, the tags and the traits.
-    with enginefacade.reader.get_engine().connect() as connection:
-        row = connection.execute(_BY_MAC, {'mac': mac}).first()
-    return Node(*row) if row else None
+    rows = database.read(_BY_MAC, {'mac': mac})
+    return Node(*rows[0]) if rows else None
 
 
 def _find_through_conductor(context: RequestContext, mac: MAC) -> Node | None:

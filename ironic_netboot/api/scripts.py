@@ -6,6 +6,7 @@ import time
 from ironic.common import exception
 from ironic.common.context import RequestContext
 
+from ironic_netboot import database
 from ironic_netboot import holder
 from ironic_netboot import redact
 from ironic_netboot import urls
@@ -18,13 +19,10 @@ from ironic_netboot.api.refusal import Refusal
 from ironic_netboot.conf import CONF
 from ironic_netboot.mac import MAC
 
-# oslo.db keeps five connections open.
-_QUERIES_AT_ONCE = 4
-
 
 class NodeScripts:
     def __init__(self) -> None:
-        self._database = isolation.Bulkhead('the database', _QUERIES_AT_ONCE)
+        self._database = isolation.Bulkhead('the database', database.CONNECTIONS)
 
     @functools.cached_property
     def _conductors(self) -> conductors.Conductors:
@@ -42,12 +40,19 @@ class NodeScripts:
                 refusal.advise_retry()
             raise
 
-    def _find(self, context: RequestContext, mac: MAC) -> nodes.Node:
+    def check_database(self, context: RequestContext) -> None:
+        """Raise Refusal unless the query that every boot needs works."""
+        self._query(context, MAC('00:00:00:00:00:00'))
+
+    def _query(self, context: RequestContext, mac: MAC) -> nodes.Node | None:
         try:
             with self._database.slot():
-                node = nodes.find(context, mac)
+                return nodes.find(context, mac)
         except Exception as error:
             raise Refusal(Reason.DATABASE, redact.summary(error)) from None
+
+    def _find(self, context: RequestContext, mac: MAC) -> nodes.Node:
+        node = self._query(context, mac)
         if node is None:
             raise Refusal(Reason.UNKNOWN_MAC, f'no port has the address {mac}')
         return node

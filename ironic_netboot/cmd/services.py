@@ -1,8 +1,8 @@
 """Stand-ins for ``ironic`` and ``ironic-conductor``, with the same arguments."""
 
 from collections.abc import Callable
-import importlib
 import sys
+from typing import Any
 
 from ironic.command import conductor as ironic_conductor
 from ironic.command import singleprocess
@@ -12,35 +12,36 @@ from ironic_netboot import exception
 from ironic_netboot import seams
 from ironic_netboot import urls
 
-_MANAGER = ('ironic_netboot.conductor.manager', 'NetbootConductorManager')
+
+def _make_service(host: str, embed_api: bool = False) -> Any:
+    # Ironic's modules read options as they are imported.
+    from ironic_netboot.api import app
+    from ironic_netboot.conductor import service
+    from ironic_netboot.drivers.modules import root_script
+
+    # Fail here, in the parent: a worker that fails is restarted for ever.
+    conf.validate()
+    seams.require(seams.CONDUCTOR_SEAMS)
+    if conf.CONF.pxe.ipxe_use_boot_config_api:
+        root_script.render(urls.api_root_url())
+    if embed_api and (
+        'netboot' in conf.CONF.api.middleware or conf.CONF.netboot.listen_in_combined
+    ):
+        app.check_set_up()
+    return service.ConductorService(host, embed_api)
 
 
-def _run(ironic_main: Callable[[], None], with_api: bool) -> None:
-    def check_and_choose_manager() -> tuple[str, str]:
-        # Fail here, in the parent: a worker that fails is restarted for ever.
-        from ironic_netboot.api import app
-        from ironic_netboot.drivers.modules import root_script
-
-        conf.validate()
-        seams.require(seams.CONDUCTOR_SEAMS)
-        if conf.CONF.pxe.ipxe_use_boot_config_api:
-            root_script.render(urls.api_root_url())
-        if with_api and 'netboot' in conf.CONF.api.middleware:
-            app.check_set_up()
-        # Ironic would swallow an ImportError.
-        importlib.import_module(_MANAGER[0])
-        return _MANAGER
-
+def _run(ironic_main: Callable[[], None]) -> None:
     try:
-        seams.substitute_manager(check_and_choose_manager)
+        seams.substitute_service(_make_service)
         ironic_main()
     except exception.NetbootError as error:
         sys.exit(f'ironic-netboot: error: {error}')
 
 
 def combined() -> None:
-    _run(singleprocess.main, with_api=True)
+    _run(singleprocess.main)
 
 
 def conductor() -> None:
-    _run(ironic_conductor.main, with_api=False)
+    _run(ironic_conductor.main)

@@ -18,6 +18,7 @@ from ironic_netboot import holder
 from ironic_netboot import seams
 from ironic_netboot import urls
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import node_row
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
@@ -56,6 +57,7 @@ class NetbootConductorManager(manager.ConductorManager):
             base=ipxe_config.unsupported, ipxe=ipxe_config.get_boot_config
         )
         seams.attach_root_script(root_script.write)
+        seams.attach_quick_node_query(node_row.load)
         seams.enlarge_http_servers()
         # This settles self.host, which can gain the JSON-RPC port.
         super().prepare_host()
@@ -89,6 +91,8 @@ class NetbootConductorManager(manager.ConductorManager):
         :raises: Invalid if the file is not fit for firmware.
         :raises: UnsupportedDriverExtension if the boot interface has no files.
         """
+        if isinstance(node_id, str):
+            node_id = seams.QuickUUID(node_id)
         with task_manager.acquire(
             context, node_id, shared=True, purpose='getting the boot configuration'
         ) as task:

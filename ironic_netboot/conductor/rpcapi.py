@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ironic.common import keystone
 from ironic.common.context import RequestContext
 from ironic.conductor import rpcapi
 from keystoneauth1 import exceptions as keystone_exception
 import oslo_messaging as messaging
 
 from ironic_netboot import seams
+from ironic_netboot.conductor import json_rpc_session
 from ironic_netboot.conf import CONF
 
 _JSON_RPC_METHOD_NOT_FOUND = -32601
@@ -38,16 +38,6 @@ def _check_json_rpc_error(error: dict[str, Any]) -> None:
         raise ConductorError(error.get('message'))
 
 
-class _JsonRpcSession:
-    def __init__(self) -> None:
-        self._session = keystone.get_session(
-            'json_rpc', auth=seams.json_rpc_auth(), timeout=CONF.netboot.rpc_timeout
-        )
-
-    def post(self, url: str, json: dict[str, Any]) -> Any:
-        return self._session.post(url, json=json, log=False)
-
-
 class BootConductorAPI(rpcapi.ConductorAPI):
     """Ironic's RPC client, with calls that give up after a short time."""
 
@@ -56,7 +46,7 @@ class BootConductorAPI(rpcapi.ConductorAPI):
         self._hurry: Callable[[Any], Any]
         if CONF.rpc_transport == 'json-rpc':
             self._hurry = seams.json_rpc_caller(
-                _JsonRpcSession(), _check_json_rpc_error
+                json_rpc_session.Session(), _check_json_rpc_error
             )
         elif CONF.rpc_transport == 'none':
             self._hurry = lambda call: call

@@ -127,9 +127,65 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
     ),
 ]
 
+_LISTENER_OPTS: list[cfg.Opt] = [
+    cfg.IPOpt(
+        'host_ip',
+        default='::',
+        help='The address of the boot-only listener. "::" means every IPv4 and '
+        'IPv6 address.',
+    ),
+    cfg.PortOpt(
+        'port', default=6386, min=1, help='The port of the boot-only listener.'
+    ),
+    cfg.IntOpt(
+        'workers',
+        min=1,
+        max=64,
+        help='Worker processes of ironic-netboot-api. Defaults to the number of '
+        'cores, and at most 4.',
+    ),
+    cfg.BoolOpt(
+        'listen_in_combined',
+        default=False,
+        help='Have ironic-netboot-combined open the boot-only listener itself. '
+        'With [DEFAULT]rpc_transport = none there is no other way to run it.',
+    ),
+    cfg.IntOpt(
+        'max_queued_requests',
+        default=1000,
+        min=0,
+        max=4000,
+        help="How many requests may wait for a thread in each of the listener's "
+        'workers. Further ones are told to retry.',
+    ),
+    cfg.BoolOpt(
+        'use_ssl',
+        default=False,
+        help='Serve TLS on the boot-only listener. iPXE must be built to trust '
+        'the certificate.',
+    ),
+    cfg.StrOpt('cert_file', help="The listener's certificate chain, in PEM."),
+    cfg.StrOpt('key_file', help="The listener's unencrypted private key, in PEM."),
+    cfg.IPOpt(
+        'metrics_host_ip',
+        default='127.0.0.1',
+        help="The address of the listener's Prometheus metrics. Keep it off the "
+        'provisioning network.',
+    ),
+    cfg.PortOpt(
+        'metrics_port',
+        min=1,
+        help="The port of the listener's Prometheus metrics. If unset, there are none.",
+    ),
+]
+
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
-    return [('api', _API_OPTS), ('pxe', _PXE_OPTS), ('netboot', _NETBOOT_OPTS)]
+    return [
+        ('api', _API_OPTS),
+        ('pxe', _PXE_OPTS),
+        ('netboot', _NETBOOT_OPTS + _LISTENER_OPTS),
+    ]
 
 
 def validate() -> None:

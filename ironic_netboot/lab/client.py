@@ -70,9 +70,12 @@ def kernel_arguments(name: str) -> str:
 
 
 class Client:
-    def __init__(self, url: str, auth: tuple[str, str] | None = None) -> None:
+    def __init__(
+        self, url: str, auth: tuple[str, str] | None = None, ca_file: str | None = None
+    ) -> None:
         self.url = url
         self.auth = auth
+        self.ca_file = ca_file
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         for _ in range(100):
@@ -81,6 +84,7 @@ class Client:
                 method,
                 json=body,
                 auth=self.auth,
+                verify=self.ca_file or True,
                 headers={'X-OpenStack-Ironic-API-Version': '1.96'},
             )
             if response.status_code != 409 or 'locked' not in response.text:

@@ -12,9 +12,11 @@ Settings = Mapping[str, Mapping[str, object]]
 
 COMBINED = 'ironic-netboot-combined'
 CONDUCTOR = 'ironic-netboot-conductor'
+LISTENER = 'ironic-netboot-api'
 STOCK_API = 'ironic-api'
 STOCK_COMBINED = 'ironic'
 STOCK_CONDUCTOR = 'ironic-conductor'
+_WITHOUT_CONDUCTOR = (STOCK_API, LISTENER)
 
 
 def merge(*layers: Settings) -> dict[str, dict[str, object]]:
@@ -34,6 +36,8 @@ class Host:
         self.config_path = self.folder / 'ironic.conf'
         self.api = Endpoint(address)
         self.files = Endpoint(address)
+        self.listener = Endpoint(address)
+        self.metrics = Endpoint('127.0.0.1')
         # JSON-RPC reaches a conductor by its name, and names must differ.
         self.rpc = Endpoint(f'127.0.0.{10 + number}')
         self.settings: Settings = {}
@@ -51,6 +55,11 @@ class Host:
                 'tftp_master_path': self.folder / 'kernel-cache',
                 'images_path': self.folder / 'images',
                 'instance_master_path': self.folder / 'image-cache',
+            },
+            'netboot': {
+                'host_ip': self.listener.host,
+                'port': self.listener.port,
+                'metrics_port': self.metrics.port,
             },
             'oslo_concurrency': {'lock_path': self.folder},
             'service_catalog': {'auth_type': 'none', 'endpoint_override': self.api.url},
@@ -78,7 +87,7 @@ class Host:
         path = process.require_program(program, 'ironic-netboot')
         self.ironic.command = [path, '--config-file', self.config_path]
         self.ironic.start()
-        if program != STOCK_API and not self.file_server.running:
+        if program not in _WITHOUT_CONDUCTOR and not self.file_server.running:
             self.file_server.start()
 
     def _conductor_starts(self) -> int:
@@ -86,13 +95,18 @@ class Host:
         return log.count('Created RPC server')
 
     def wait(self) -> None:
-        if self._program != STOCK_API:
+        if self._program not in _WITHOUT_CONDUCTOR:
             self.ironic.wait_until(
                 lambda: self._conductor_starts() > self._starts_before,
                 'its conductor was up',
             )
             self.file_server.wait_until(self.files.accepts, 'it listened')
-        if self._program not in (CONDUCTOR, STOCK_CONDUCTOR):
+        if self._program == LISTENER or self.settings['netboot'].get(
+            'listen_in_combined'
+        ):
+            self.ironic.wait_until(self.listener.accepts, 'its boot port listened')
+            self.ironic.wait_until(self.metrics.accepts, 'its metrics port listened')
+        if self._program not in (CONDUCTOR, STOCK_CONDUCTOR, LISTENER):
             self.ironic.wait_until(self.api.accepts, 'its API listened')
 
     def kill(self) -> None:

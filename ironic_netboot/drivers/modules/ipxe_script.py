@@ -19,6 +19,7 @@ _DOWNLOADS = {'imgfetch', 'initrd', 'module', 'imgextract'}
 _ACQUIRES = {'boot', 'chain', 'imgargs', 'imgexec', 'imgload', 'imgselect', 'kernel'}
 _TAKES_SEVERAL = {'imgverify', 'imgdecrypt', 'sanboot', 'sanhook'}
 _TAKES_PICTURE = {'console'}
+_TAKES_A_URL = _DOWNLOADS | _ACQUIRES | _TAKES_SEVERAL
 _NAME_OPTIONS = {'--name', '-n'}
 _VALUE_OPTIONS = {'--timeout', '-t', '--signer', '-s', *_NAME_OPTIONS}
 _SAN_VALUE_OPTIONS = {'--drive', '-d', '--filename', '-f', '--extra', '-e'}
@@ -27,6 +28,12 @@ _SAN_VALUE_OPTIONS |= {'--label', '-l', '--uuid', '-u'}
 _MACHINE_SETTINGS = {'mac', 'uuid', 'serial', 'asset', 'buildarch', 'platform'}
 # Ironic writes these in the branches that a node does not take.
 _PLACEHOLDERS = {'no_kernel', 'no_ramdisk'}
+# Parsing is slow, and needless if all such commands are as Ironic's template has them.
+_MAY_NAME_A_RELATIVE_URL = re.compile(
+    rf'\b(?:{"|".join(sorted(_TAKES_A_URL | _TAKES_PICTURE))})(?=[ \t\r\\])'
+    r'(?!(?<=kernel|initrd)(?: --timeout \d+)? +(?:https?://|no_(?:kernel|ramdisk) ))'
+    r'(?!(?: --no-describe)? \|\| )'
+)
 
 Token = re.Match[str]
 
@@ -75,6 +82,8 @@ def rebase(script: str, base: str) -> str:
 
     iPXE would resolve them against the API's URL, where no file is.
     """
+    if not _MAY_NAME_A_RELATIVE_URL.search(script):
+        return script
     commands = list(_commands(script))
     settings: dict[str, list[str]] = {}
     for verb, *arguments in commands:
@@ -141,7 +150,7 @@ def _urls(verb: str, arguments: list[Token]) -> tuple[list[Token], str | None]:
     if verb in _TAKES_PICTURE:
         pairs = itertools.pairwise(arguments)
         return [url for flag, url in pairs if flag[1] in ('--picture', '-p')], None
-    if verb not in _DOWNLOADS | _ACQUIRES | _TAKES_SEVERAL:
+    if verb not in _TAKES_A_URL:
         return [], None
 
     value_options = _SAN_VALUE_OPTIONS if verb.startswith('san') else _VALUE_OPTIONS

@@ -30,6 +30,18 @@ class ClusterTestCase(unittest.TestCase):
         return cls.cluster.client()
 
     @classmethod
+    def make_certificate(cls, *addresses):
+        """Return the paths of a self-signed certificate and of its key."""
+        cert, key = (str(cls.cluster.folder / name) for name in ('cert', 'key'))
+        names = ','.join(f'IP:{address}' for address in addresses)
+        process.run(
+            *('openssl', 'req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', 1),
+            *('-subj', '/CN=lab', '-addext', f'subjectAltName={names}'),
+            *('-keyout', key, '-out', cert),
+        )
+        return cert, key
+
+    @classmethod
     def images(cls, name):
         return guest.script_images(cls.cluster.images, name)
 

@@ -4,7 +4,6 @@ import bcrypt
 
 from ironic_netboot.lab import client
 from ironic_netboot.lab import host
-from ironic_netboot.lab import process
 from ironic_netboot.tests.functional import base
 
 SECRET = 'iscsi-hunter2'
@@ -75,23 +74,7 @@ class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
     @classmethod
     def secure(cls):
         folder = cls.cluster.folder
-        names = ','.join(f'IP:{member.rpc.host}' for member in cls.cluster.hosts)
-        process.run(
-            *[
-                'openssl',
-                'req',
-                '-x509',
-                '-newkey',
-                'rsa:2048',
-                '-nodes',
-                '-days',
-                '1',
-                '-subj',
-                '/CN=lab',
-            ],
-            *('-addext', f'subjectAltName={names}', '-keyout', 'key', '-out', 'cert'),
-            cwd=folder,
-        )
+        cert, key = cls.make_certificate(*(each.rpc.host for each in cls.cluster.hosts))
         hashed = bcrypt.hashpw(b'rpc-hunter2', bcrypt.gensalt(4)).decode()
         (folder / 'users').write_text(f'ironic:{hashed}\n')
         for member in cls.cluster.hosts:
@@ -107,9 +90,9 @@ class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
                         'username': 'ironic',
                         'password': 'rpc-hunter2',
                         'use_ssl': True,
-                        'cert_file': folder / 'cert',
-                        'key_file': folder / 'key',
-                        'cafile': folder / 'cert',
+                        'cert_file': cert,
+                        'key_file': key,
+                        'cafile': cert,
                     },
                 }
             )

@@ -9,7 +9,9 @@ from ironic.conductor import rpc_service
 
 from ironic_netboot import exception
 from ironic_netboot import seams
+from ironic_netboot.conductor import json_rpc_session
 from ironic_netboot.conductor import rpcapi
+from ironic_netboot.conductor import service as conductor_service
 from ironic_netboot.tests.unit import base
 
 
@@ -29,9 +31,7 @@ class SeamsTest(base.TestCase):
 
     def test_the_manager_is_substituted_once(self):
         stock = rpc_service.RPCService
-        seams.substitute_manager(
-            lambda: (self.manager.__module__, type(self.manager).__name__)
-        )
+        seams.substitute_service(conductor_service.ConductorService)
         service = rpc_service.RPCService(
             'a', 'ironic.conductor.manager', 'ConductorManager'
         )
@@ -42,7 +42,7 @@ class SeamsTest(base.TestCase):
         self.config(rpc_transport='json-rpc')
         self.config(group='json_rpc', client_use_ssl=True, timeout=77)
         self.enterContext(mock.patch.dict(json_rpc._SESSIONS))
-        post = self.enterContext(mock.patch.object(rpcapi._JsonRpcSession, 'post'))
+        post = self.enterContext(mock.patch.object(json_rpc_session.Session, 'post'))
         post.return_value.json.return_value = {'result': 'text'}
         api = rpcapi.BootConductorAPI()
 

@@ -1,4 +1,4 @@
-"""``GET /v1/boot/<MAC>/<NAME>`` and ``GET /v1/boot/boot.ipxe``."""
+"""``GET /v1/boot/<MAC>/<NAME>``, and beside it ``boot.ipxe`` and ``health``."""
 
 from collections.abc import Callable
 
@@ -26,6 +26,8 @@ class BootController:
         # Left alone, pecan would look each segment up as an attribute.
         if segments == [urls.SCRIPT_NAME]:
             return self.get_root_script, []
+        if request.path_info == urls.HEALTH_PATH:
+            return self.get_health, []
         if len(segments) == 2 and all(segments):
             return self.get_config, segments
         raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
@@ -33,6 +35,11 @@ class BootController:
     @pecan.expose(content_type='text/plain')
     def get_root_script(self, request: pecan.Request, response: pecan.Response) -> str:
         return self._root_script.get()
+
+    @pecan.expose(content_type='text/plain')
+    def get_health(self, request: pecan.Request, response: pecan.Response) -> str:
+        self._node_scripts.check_database(RequestContext(is_public_api=True))
+        return 'OK\n'
 
     # Not wsexpose: it renders only JSON and XML, and tells clients their faults.
     @pecan.expose(content_type='text/plain')

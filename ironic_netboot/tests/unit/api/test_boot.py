@@ -8,6 +8,7 @@ from ironic.common import rpc
 from ironic.conductor import manager as ironic_manager
 from ironic.drivers.modules import fake
 
+from ironic_netboot import database
 from ironic_netboot.tests.unit import base
 
 WAIT_STATES = [
@@ -62,6 +63,11 @@ class FindingTest(base.ApiTestCase):
     def test_headers_and_queries_change_nothing(self, headers):
         response = self.app.get(base.URL + '?mac=1&name=%ff', headers=headers)
         self.assertEqual(base.SCRIPT, response.text)
+
+    def test_health(self):
+        self.assertEqual('OK\n', self.app.get('/v1/boot/health').text)
+        self.enterContext(mock.patch.object(database, 'read', side_effect=OSError))
+        self.app.get('/v1/boot/health', status=503)
 
     def test_under_a_prefix(self):
         response = self.app.get(base.URL, extra_environ={'SCRIPT_NAME': '/baremetal'})

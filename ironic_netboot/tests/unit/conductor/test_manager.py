@@ -1,6 +1,7 @@
 import threading
 from unittest import mock
 
+from ironic import objects
 from ironic.common import exception
 from ironic.drivers.modules import ipxe
 import oslo_messaging
@@ -29,6 +30,28 @@ class GetBootConfigTest(base.TestCase):
         start.assert_not_called()
         node.refresh()
         self.assertEqual('another-conductor', node.reservation)
+
+    def test_the_interface_sees_the_node_as_ironic_loads_it(self):
+        seen = []
+        self.enterContext(
+            mock.patch.object(
+                ipxe.iPXEBoot,
+                'get_boot_config',
+                lambda boot, task, name: seen.append(task.node) or base.SCRIPT,
+            )
+        )
+        node = self.make_node()
+        for traits in ([], ['CUSTOM_A', 'CUSTOM_B']):
+            objects.TraitList.create(self.context, node.id, traits)
+            self.manager.get_boot_config(self.context, node.uuid, 'boot.ipxe')
+            stock = objects.Node.get(self.context, node.uuid)
+            self.assertEqual(stock.as_dict(), seen[-1].as_dict())
+            self.assertEqual(traits, seen[-1].traits.get_trait_names())
+
+    def test_a_deleted_node(self):
+        node = self.make_node()
+        node.destroy()
+        self.assert_raises(exception.NodeNotFound, node)
 
     def test_the_name_never_becomes_a_path(self):
         node = self.make_node()

@@ -1,0 +1,1 @@
+"""Benchmarks against real services. Run them with `make bench`."""

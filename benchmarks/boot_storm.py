@@ -1,0 +1,297 @@
+"""The boot API against Ironic's own lookup and against static files, in one run."""
+
+import argparse
+from collections.abc import Callable
+from collections.abc import Sequence
+import contextlib
+import os
+import pathlib
+import platform
+import random
+import re
+import resource
+import statistics
+import sys
+import threading
+import time
+
+import psutil
+import requests
+
+from benchmarks import fleet
+from benchmarks import load
+from ironic_netboot.lab import client
+from ironic_netboot.lab import cluster
+from ironic_netboot.lab import host
+from ironic_netboot.lab import network
+from ironic_netboot.lab import process
+from ironic_netboot.lab import servers
+
+CLIENTS = 8
+ROUNDS = 5
+SMALL, LARGE = 1000, 10000
+RANDOM_REQUESTS = 100_000
+MB = 1024 * 1024
+
+
+def script(machine: fleet.Machine) -> load.Request:
+    return load.Request(f'/v1/boot/{machine.mac}/boot.ipxe', 200, machine.uuid)
+
+
+def lookup(machine: fleet.Machine) -> load.Request:
+    version = 'X-OpenStack-Ironic-API-Version: 1.96\r\n'
+    return load.Request(
+        f'/v1/lookup?addresses={machine.mac}', 200, machine.uuid, version
+    )
+
+
+def static_file(machine: fleet.Machine) -> load.Request:
+    path = f'/host{machine.holder.number}/http/{machine.uuid}/config'
+    return load.Request(path, 200, machine.uuid)
+
+
+def unknown() -> load.Request:
+    return load.Request(f'/v1/boot/{client.random_mac()}/boot.ipxe', 404, 'Not Found')
+
+
+def family(program: process.Process) -> list[psutil.Process]:
+    parent = psutil.Process(program.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def cpu_seconds(programs: Sequence[process.Process]) -> float:
+    return sum(sum(each.cpu_times()[:2]) for one in programs for each in family(one))
+
+
+class Benchmark:
+    def __init__(self, site: cluster.Cluster) -> None:
+        self.site = site
+        self.missed: list[str] = []
+        site.start(host.COMBINED, host.COMBINED, host.LISTENER)
+        *self.conductors, self.front = site.hosts
+        self.listener, self.api = self.front.listener, self.conductors[0].api
+        self.static = network.Endpoint('127.0.0.1')
+        server = f'listen {self.static} backlog=1024; root "{site.folder}";'
+        nginx = site.enter_context(servers.nginx('static', site.folder, server))
+        nginx.wait_until(self.static.accepts, 'it listened')
+        for conductor in self.conductors:
+            site.client().enrol_on(
+                conductor.name, f'probe-{conductor.number}', client.Images('', '')
+            )
+        self.fleet = fleet.Fleet(site, self.conductors)
+        self.fleet.grow_to(SMALL)
+        self.parts = {
+            'listener': [self.front.ironic],
+            'conductors': [each.ironic for each in self.conductors],
+            'MariaDB': [site.database],
+        }
+
+    def goal(self, text: str, reached: bool) -> None:
+        print(f'  {"met   " if reached else "MISSED"}  {text}', flush=True)
+        if not reached:
+            self.missed.append(text)
+
+    def send(
+        self,
+        endpoint: network.Endpoint,
+        batch: list[load.Request],
+        clients: int = CLIENTS,
+    ) -> load.Result:
+        result = load.run(endpoint, batch, clients)
+        if result.wrong:
+            sys.exit(
+                f'{result.wrong} wrong or lost answers to {batch[0].path} and its kin'
+            )
+        return result
+
+    def scripts(self, machines: Sequence[fleet.Machine]) -> load.Result:
+        return self.send(self.listener, [script(each) for each in machines])
+
+    def compare(self) -> None:
+        machines = self.fleet.machines
+        share = SMALL // ROUNDS
+        targets: dict[
+            str, tuple[network.Endpoint, Callable[[fleet.Machine], load.Request]]
+        ] = {
+            'listener': (self.listener, script),
+            'middleware': (self.api, script),
+            '/v1/lookup': (self.api, lookup),
+            'nginx': (self.static, static_file),
+        }
+        for endpoint in (self.listener, self.api):
+            self.send(endpoint, [script(each) for each in machines[:100]])
+        results: dict[str, list[load.Result]] = {name: [] for name in targets}
+        # In turns, so that a slow spell of the machine hits all alike.
+        for number in range(ROUNDS):
+            for name, (endpoint, request) in targets.items():
+                # A node's first lookup makes its token, so none is looked up twice.
+                batch = (
+                    machines[number * share :][:share]
+                    if request is lookup
+                    else machines
+                )
+                results[name].append(
+                    self.send(endpoint, [request(each) for each in batch])
+                )
+
+        rates = {
+            name: statistics.median(r.rate for r in runs)
+            for name, runs in results.items()
+        }
+        print(f'\n{CLIENTS} clients, {SMALL} nodes, median of {ROUNDS} rounds')
+        print(
+            f'  {"":12}{"per s":>8}{"range":>14}{"p50 ms":>9}{"p99 ms":>9}{"x lookup":>10}{"of nginx":>10}'
+        )
+        for name, runs in results.items():
+            pooled = load.Result(latencies=[each for r in runs for each in r.latencies])
+            spread = f'{min(r.rate for r in runs):.0f}-{max(r.rate for r in runs):.0f}'
+            print(
+                f'  {name:12}{rates[name]:8.0f}{spread:>14}'
+                f'{pooled.percentile(50) * 1000:9.1f}{pooled.percentile(99) * 1000:9.1f}'
+                f'{rates[name] / rates["/v1/lookup"]:10.1f}{rates[name] / rates["nginx"]:10.1%}'
+            )
+        self.goal(
+            'the listener serves 4 times the rate of /v1/lookup',
+            rates['listener'] >= 4 * rates['/v1/lookup'],
+        )
+
+    def cost(self) -> float:
+        """Print the CPU time of a request by process, and return its median sum."""
+        rounds = []
+        for _ in range(ROUNDS):
+            before = [cpu_seconds(each) for each in self.parts.values()]
+            rate = self.scripts(random.sample(self.fleet.machines, SMALL)).rate
+            after = [cpu_seconds(each) for each in self.parts.values()]
+            spent = [(a - b) * 1000 / SMALL for a, b in zip(after, before, strict=True)]
+            rounds.append((sum(spent), spent, rate))
+        total, spent, rate = sorted(rounds)[ROUNDS // 2]
+        shares = ', '.join(
+            f'{name} {ms:.2f}' for name, ms in zip(self.parts, spent, strict=True)
+        )
+        print(
+            f'  {len(self.fleet.machines):6} nodes: {total:.2f} ms ({shares}); {rate:.0f} per s'
+        )
+        return total
+
+    def storm(self) -> None:
+        waits: list[float] = []
+        failures: list[object] = []
+        over = threading.Event()
+
+        def watch_ironic() -> None:
+            while not over.wait(0.1):
+                try:
+                    answer = client.fetch(f'{self.api.url}/v1/nodes?limit=1', timeout=5)
+                    answer.raise_for_status()
+                    waits.append(answer.elapsed.total_seconds())
+                except requests.RequestException as error:
+                    failures.append(error)
+
+        watcher = threading.Thread(target=watch_ironic)
+        watcher.start()
+        result = load.run(
+            self.listener, [script(each) for each in self.fleet.machines], SMALL
+        )
+        over.set()
+        watcher.join()
+        print(
+            f'\n{SMALL} machines at once\n'
+            f'  last script after {result.seconds:.1f} s, half within {result.percentile(50):.1f} s; '
+            f'{result.retries} retries, {result.wrong} lost\n'
+            f"  Ironic's API answered {len(waits)} of {len(waits) + len(failures)} "
+            f'requests meanwhile, the slowest in {max(waits, default=0):.2f} s'
+        )
+        self.goal(
+            'all have their own script within 10 s',
+            result.seconds <= 10 and not result.wrong,
+        )
+        self.goal("Ironic's API answers throughout", bool(waits) and not failures)
+
+    def scale(self) -> None:
+        print('\nCPU time of one request on the listener')
+        small = self.cost()
+        self.fleet.grow_to(LARGE)
+        ratio = self.cost() / small
+        self.goal(
+            f'{LARGE} nodes cost at most 1.5 times as much: {ratio:.2f}', ratio <= 1.5
+        )
+
+    def database_counters(self) -> dict[str, int]:
+        with self.site.database.connect() as database, database.cursor() as cursor:
+            cursor.execute('SHOW GLOBAL STATUS')
+            return {
+                name: int(value) for name, value in cursor.fetchall() if value.isdigit()
+            }
+
+    def worker_memory(self) -> float:
+        workers = family(self.front.ironic)[1:]
+        return max(each.memory_info().rss for each in workers) / MB
+
+    def unknown_macs(self) -> None:
+        print(f'\n{RANDOM_REQUESTS} requests for random MACs, after {LARGE} to warm up')
+        # Frozen, the conductors can neither answer a call nor send queries of their own.
+        with contextlib.ExitStack() as frozen:
+            for conductor in self.conductors:
+                conductor.freeze()
+                frozen.callback(conductor.thaw)
+            self.send(self.listener, [unknown() for _ in range(LARGE)])
+            memory, before = self.worker_memory(), self.database_counters()
+            result = self.send(
+                self.listener, [unknown() for _ in range(RANDOM_REQUESTS)]
+            )
+            growth, after = self.worker_memory() - memory, self.database_counters()
+        queries, lookups, scanned = (
+            (after[name] - before[name]) / RANDOM_REQUESTS
+            for name in ('Questions', 'Handler_read_key', 'Handler_read_rnd_next')
+        )
+        metrics = client.fetch(self.front.metrics.url).text
+        failed_calls = re.findall(
+            r'(?m)^ironic_netboot_rpc_failures_total.*unreachable', metrics
+        )
+        print(
+            f'  {result.rate:.0f} per s; for each, {queries:.2f} queries, {lookups:.2f} index '
+            f'look-ups and {scanned:.2f} rows scanned\n'
+            f'  largest worker: {memory:.1f} MB resident before, {memory + growth:.1f} MB after'
+        )
+        self.goal(
+            'an unknown MAC costs one indexed query and no RPC',
+            queries < 1.01
+            and scanned < 0.1
+            and not failed_calls
+            and not result.retries,
+        )
+        self.goal(
+            'a worker stays under 200 MB and grows by under 1 MB',
+            memory + growth < 200 and growth < 1,
+        )
+
+
+def main() -> int:
+    steps = ['compare', 'storm', 'scale', 'unknown_macs']
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        '--only', action='append', choices=steps, help='may be repeated'
+    )
+    args = parser.parse_args()
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    model = re.search(r'model name\s*: (.*)', pathlib.Path('/proc/cpuinfo').read_text())
+    print(
+        f'{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, '
+        f'Python {platform.python_version()}; two conductors on JSON-RPC and MariaDB'
+    )
+    started = time.monotonic()
+    with cluster.Cluster(
+        settings={'DEFAULT': {'hash_ring_reset_interval': 15}}
+    ) as site:
+        benchmark = Benchmark(site)
+        for step in args.only or steps:
+            getattr(benchmark, step)()
+    print(
+        f'\n{len(benchmark.missed)} goals missed, in {time.monotonic() - started:.0f} s'
+    )
+    return 1 if benchmark.missed else 0
+
+
+if __name__ == '__main__':
+    sys.exit(main())

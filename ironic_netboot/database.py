@@ -1,0 +1,52 @@
+"""Reading Ironic's database at the least cost, for the path of a boot."""
+
+from collections.abc import Mapping
+from collections.abc import Sequence
+import functools
+from typing import Any
+
+from oslo_db.sqlalchemy import enginefacade
+import sqlalchemy as sa
+
+from ironic_netboot.conf import CONF
+
+CONNECTIONS = 4
+_TIMEOUT_SECONDS = 3
+
+
+@functools.cache
+def _mysql_engine(connection: str) -> sa.Engine:
+    # Not Ironic's engine: around each query that one sends a ping and a
+    # rollback, and it can wait 100 s for a database that is down.
+    url = sa.make_url(connection).update_query_string(
+        CONF.database.connection_parameters or '', append=True
+    )
+    timeouts = dict.fromkeys(('connect_timeout', 'read_timeout'), _TIMEOUT_SECONDS)
+    return sa.create_engine(
+        url,
+        connect_args=timeouts if url.get_driver_name() == 'pymysql' else {},
+        isolation_level='AUTOCOMMIT',
+        skip_autocommit_rollback=True,
+        pool_size=CONNECTIONS,
+        max_overflow=-1,
+        pool_recycle=CONF.database.connection_recycle_time,
+    )
+
+
+def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[sa.Row[Any]]:
+    """Run a query on the primary, never a replica. Call it only after forking."""
+    url = CONF.database.connection
+    is_mysql = url.startswith('mysql')
+    engine = _mysql_engine(url) if is_mysql else enginefacade.writer.get_engine()
+
+    def attempt() -> Sequence[sa.Row[Any]]:
+        with engine.connect() as connection:
+            return connection.execute(query, values).all()
+
+    try:
+        return attempt()
+    except sa.exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        # The server closed an idle connection, or was restarted.
+        return attempt()

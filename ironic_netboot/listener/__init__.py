@@ -1,0 +1,1 @@
+"""The port that serves ``/v1/boot`` and nothing else of Ironic."""

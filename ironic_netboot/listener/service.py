@@ -1,0 +1,108 @@
+"""The listener as a service of oslo.service: its sockets, start and stop."""
+
+import logging
+import resource
+import socket
+import ssl
+import threading
+
+from oslo_log import log
+from oslo_service import service
+from oslo_utils import netutils
+
+from ironic_netboot import exception
+from ironic_netboot.conf import CONF
+from ironic_netboot.listener import server
+
+LOG = log.getLogger(__name__)
+
+# The kernel cuts it down to net.core.somaxconn.
+_BACKLOG = 8192
+
+
+def bind(host: str, port: int, options: str) -> socket.socket:
+    """Listen on an address, where ``::`` means IPv4 too."""
+    if host == '::' and not socket.has_dualstack_ipv6():
+        host = '0.0.0.0'
+    try:
+        listening = socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ':' in host else socket.AF_INET,
+            backlog=_BACKLOG,
+            dualstack_ipv6=host == '::',
+        )
+    except OSError as error:
+        raise exception.InvalidConfiguration(
+            f'cannot listen on {netutils.escape_ipv6(host)}:{port} ({options}): '
+            f'{str(error.strerror).partition(" (while")[0]}'
+        ) from None
+    listening.setblocking(False)
+    return listening
+
+
+def _tls_context() -> ssl.SSLContext | None:
+    options = CONF.netboot
+    if not options.use_ssl:
+        return None
+    if not (options.cert_file and options.key_file):
+        raise exception.InvalidConfiguration(
+            '[netboot]use_ssl needs [netboot]cert_file and [netboot]key_file'
+        )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    # iPXE before 2023 offers only RSA key exchange, which Python leaves out.
+    context.set_ciphers('HIGH:!aNULL:!PSK:!SRP')
+    try:
+        context.load_cert_chain(options.cert_file, options.key_file, password='')
+    except OSError as error:
+        raise exception.InvalidConfiguration(
+            f'cannot load [netboot]cert_file {options.cert_file} with '
+            f'[netboot]key_file {options.key_file}: {error}'
+        ) from None
+    return context
+
+
+def _allow_enough_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(2 * server.MAX_CONNECTIONS, hard)
+    if soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    if hard <= server.MAX_CONNECTIONS:
+        LOG.warning('The limit of %d open files lets idle clients block the port', hard)
+
+
+class Listener(service.ServiceBase):
+    """Made once, which opens the port; started in each worker."""
+
+    def __init__(self) -> None:
+        self._tls = _tls_context()
+        self.socket = bind(
+            CONF.netboot.host_ip,
+            CONF.netboot.port,
+            '[netboot]host_ip and [netboot]port',
+        )
+        self._server: server.BootServer | None = None
+        # A lock cannot be pickled, so oslo.service forks and never spawns.
+        self._lock = threading.Lock()
+
+    def start(self) -> None:
+        _allow_enough_files()
+        # It would log a client's text, and a traceback for a failed handshake.
+        logging.getLogger('tornado.general').setLevel(logging.CRITICAL)
+        with self._lock:
+            self._server = server.BootServer([self.socket], self._tls)
+            self._thread = threading.Thread(target=self._server.run, daemon=True)
+            self._thread.start()
+        LOG.info('Serving /v1/boot on %s port %d', *self.socket.getsockname()[:2])
+
+    def stop(self, graceful: bool = True) -> None:
+        with self._lock:
+            if self._server:
+                self._server.stop()
+                self._thread.join()
+                self._server = None
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def reset(self) -> None:
+        pass

@@ -1,0 +1,71 @@
+"""Prometheus metrics. No label holds a MAC, a node or a client's text."""
+
+import os
+
+import prometheus_client
+from prometheus_client import multiprocess
+from prometheus_client import values
+
+_BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+
+
+class _Metrics:
+    def __init__(self, registry: prometheus_client.CollectorRegistry | None) -> None:
+        self.requests = prometheus_client.Counter(
+            'ironic_netboot_requests',
+            'Boot requests, by their answer and its reason.',
+            ['outcome', 'reason'],
+            registry=registry,
+        )
+        self.seconds = prometheus_client.Histogram(
+            'ironic_netboot_request_seconds',
+            'Time to answer a boot request, with its wait in the queue.',
+            ['outcome'],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self.rpc_failures = prometheus_client.Counter(
+            'ironic_netboot_rpc_failures',
+            'Calls to a conductor that failed or were skipped.',
+            ['conductor', 'cause'],
+            registry=registry,
+        )
+        self.takeovers = prometheus_client.Counter(
+            'ironic_netboot_takeover_requests',
+            'Takeovers that a conductor accepted, or that none did.',
+            ['conductor', 'result'],
+            registry=registry,
+        )
+
+
+_metrics: _Metrics | None = None
+
+
+def enable(shared_folder: str | None = None) -> prometheus_client.CollectorRegistry:
+    """Start counting. Forked workers add up their counts in ``shared_folder``."""
+    global _metrics
+    registry = prometheus_client.CollectorRegistry()
+    if shared_folder:
+        os.environ['PROMETHEUS_MULTIPROC_DIR'] = shared_folder
+        # The library reads the variable as it is imported, which oslo did already.
+        values.ValueClass = values.get_value_class()
+        multiprocess.MultiProcessCollector(registry)
+    _metrics = _Metrics(None if shared_folder else registry)
+    return registry
+
+
+def count_request(outcome: str, reason: str, seconds: float) -> None:
+    if _metrics:
+        _metrics.requests.labels(outcome, reason).inc()
+        _metrics.seconds.labels(outcome).observe(seconds)
+
+
+def count_rpc_failure(conductor: str, cause: str) -> None:
+    if _metrics:
+        _metrics.rpc_failures.labels(conductor, cause).inc()
+
+
+def count_takeover(conductor: str | None) -> None:
+    if _metrics:
+        result = 'accepted' if conductor else 'no-taker'
+        _metrics.takeovers.labels(conductor or '', result).inc()
