@@ -20,7 +20,6 @@ from ironic_netboot import redact
 from ironic_netboot import seams
 from ironic_netboot import urls
 from ironic_netboot.api import client_address
-from ironic_netboot.api import policy
 from ironic_netboot.api import root_script
 from ironic_netboot.api.controllers import root
 from ironic_netboot.api.refusal import Reason
@@ -84,7 +83,6 @@ def _fail(
 class BootApplication:
     def __init__(self) -> None:
         check_set_up()
-        policy.register()
         self._admitted = threading.Semaphore(conf.CONF.netboot.max_requests)
         # Context locals are global: ours would replace those of Ironic's pecan.
         self._pecan = pecan.Pecan(

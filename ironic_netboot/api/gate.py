@@ -40,9 +40,9 @@ _POLICY_FIELDS = (
 )
 
 
-def check_policy(node: nodes.Node, mac: MAC, name: str) -> None:
+def check_policy(rule: policy.Rule, node: nodes.Node, mac: MAC, name: str) -> None:
     target = {f'node.{field}': getattr(node, field) for field in _POLICY_FIELDS}
-    if not policy.allows(target | {'mac': mac, 'name': name}):
+    if not rule.allows(target | {'mac': mac, 'name': name}):
         raise Refusal(
             Reason.POLICY, f'the rule {policy.GET_CONFIG} denies node {node.uuid}'
         )

@@ -1,10 +1,14 @@
 """The policy rule that guards a node's boot configuration."""
 
+import threading
+import time
+
 from ironic.common import policy as ironic_policy
 from oslo_policy import policy
 
 GET_CONFIG = 'baremetal:boot:get_config'
 
+_RELOAD_SECONDS = 1
 # Nobody is authenticated here, so no header may become a credential.
 _FIRMWARE = {'is_public_api': True, 'roles': []}
 
@@ -26,13 +30,22 @@ def list_rules() -> list[policy.RuleDefault]:
     ]
 
 
-def register() -> None:
-    """Add our rule to Ironic's enforcer, so that Ironic's policy file applies."""
-    enforcer = ironic_policy.get_enforcer()
-    if GET_CONFIG not in enforcer.registered_rules:
-        enforcer.register_defaults(list_rules())
+class Rule:
+    """Our rule on Ironic's enforcer, so that Ironic's policy file applies."""
 
+    def __init__(self) -> None:
+        self._enforcer = ironic_policy.get_enforcer()
+        if GET_CONFIG not in self._enforcer.registered_rules:
+            self._enforcer.register_defaults(list_rules())
+        self._lock = threading.Lock()
+        self._next_reload = 0.0
 
-def allows(target: dict[str, object]) -> bool:
-    # Not authorize(): that allows everything unless Keystone is in use.
-    return bool(ironic_policy.check(GET_CONFIG, target, dict(_FIRMWARE)))
+    def allows(self, target: dict[str, object]) -> bool:
+        # Not Ironic's authorize(), which allows everything unless Keystone is in
+        # use; nor enforce(), which looks for changed files on every call.
+        with self._lock:
+            if time.monotonic() >= self._next_reload:
+                self._enforcer.load_rules()
+                self._check = self._enforcer.rules[GET_CONFIG]
+                self._next_reload = time.monotonic() + _RELOAD_SECONDS
+        return bool(self._check(target, dict(_FIRMWARE), self._enforcer, GET_CONFIG))

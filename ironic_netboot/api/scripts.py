@@ -14,6 +14,7 @@ from ironic_netboot.api import conductors
 from ironic_netboot.api import gate
 from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
+from ironic_netboot.api import policy
 from ironic_netboot.api.refusal import Reason
 from ironic_netboot.api.refusal import Refusal
 from ironic_netboot.conf import CONF
@@ -22,6 +23,7 @@ from ironic_netboot.mac import MAC
 
 class NodeScripts:
     def __init__(self) -> None:
+        self._rule = policy.Rule()
         self._database = isolation.Bulkhead('the database', database.CONNECTIONS)
 
     @functools.cached_property
@@ -31,7 +33,7 @@ class NodeScripts:
 
     def get(self, context: RequestContext, mac: MAC, name: str) -> str:
         node = self._find(context, mac)
-        gate.check_policy(node, mac, name)
+        gate.check_policy(self._rule, node, mac, name)
         try:
             gate.check_state(node)
             return self._fetch(context, node, name)

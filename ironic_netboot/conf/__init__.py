@@ -5,6 +5,7 @@ from oslo_config import cfg
 from oslo_config import types as oslo_types
 
 from ironic_netboot import exception
+from ironic_netboot.conf import kea
 from ironic_netboot.conf import types
 
 CONF = cfg.CONF
@@ -185,6 +186,7 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
         ('api', _API_OPTS),
         ('pxe', _PXE_OPTS),
         ('netboot', _NETBOOT_OPTS + _LISTENER_OPTS),
+        ('kea', kea.OPTS),
     ]
 
 

@@ -1,4 +1,7 @@
 import json
+import os
+import time
+from unittest import mock
 
 import ddt
 from ironic.common import policy
@@ -68,6 +71,16 @@ class PolicyTest(base.ApiTestCase):
         self.set_rule("'site':%(node.owner)s")
         self.assert_refused('policy')
         self.app.get('/v1/boot/525400abcd02/boot.ipxe', status=200)
+
+    def test_a_changed_file_applies_without_a_restart(self):
+        self.make_node()
+        self.enterContext(mock.patch('ironic_netboot.api.policy._RELOAD_SECONDS', 0))
+        self.set_rule('!')
+        self.assert_refused('policy')
+        path = self.folder / 'policy.yaml'
+        path.write_text('{}')
+        os.utime(path, (time.time() + 9,) * 2)
+        self.app.get(base.URL, status=200)
 
     def test_headers_are_not_credentials(self):
         self.make_node()
