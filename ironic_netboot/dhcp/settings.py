@@ -1,0 +1,45 @@
+"""Kea's control client and host database, as ``[kea]`` describes them.
+
+Each call makes a new one. Keep it: it holds what it has learnt, or connections.
+"""
+
+from ironic_netboot import exception
+from ironic_netboot.conf import CONF
+from ironic_netboot.kea import control
+from ironic_netboot.kea import hosts
+
+
+def control_client() -> control.Client:
+    group = CONF.kea
+    urls = [url for url in group.urls if url]
+    if not urls:
+        raise exception.InvalidConfiguration(
+            "[kea]urls is not set: list Kea's control channels there"
+        )
+    try:
+        return control.Client(
+            urls,
+            username=group.username or None,
+            password=group.password or None,
+            cafile=group.cafile or None,
+            certfile=group.certfile or None,
+            keyfile=group.keyfile or None,
+            timeout=group.timeout,
+            retries=group.retries,
+        )
+    except exception.InvalidConfiguration as error:
+        raise exception.InvalidConfiguration(
+            f'[kea]urls cannot be used: {error}'
+        ) from None
+
+
+def hosts_connection() -> str:
+    if not CONF.kea.hosts_connection:
+        raise exception.InvalidConfiguration(
+            "[kea]hosts_connection is not set: give the URL of Kea's host database"
+        )
+    return CONF.kea.hosts_connection
+
+
+def host_database() -> hosts.HostDatabase:
+    return hosts.HostDatabase(hosts_connection(), CONF.kea.timeout)
