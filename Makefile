@@ -60,6 +60,7 @@ constraints: $(VENV)/.has-product
 
 packages:
 	tools/install-packages test
+	tools/unpack-servers
 
 $(VENV)/.has-product: $(PINS)
 	tools/install-venv $(VENV) ironic==$(NEWEST_IRONIC) --editable .

@@ -76,7 +76,7 @@ class MariaDB(process.Process):
             self._grants.write_text(
                 'CREATE DATABASE IF NOT EXISTS ironic CHARACTER SET utf8;\n'
                 "GRANT ALL ON *.* TO 'lab'@'127.0.0.1' "
-                f"IDENTIFIED BY '{self._password}';\n"
+                f"IDENTIFIED BY '{self._password}' WITH GRANT OPTION;\n"
             )
         super().start()
         self.wait_until(self._answers, 'it accepted connections')

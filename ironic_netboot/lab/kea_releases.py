@@ -1,0 +1,54 @@
+"""The versions of Kea that a lab can run, and where their parts are."""
+
+import dataclasses
+import os
+import pathlib
+
+from ironic_netboot import exception
+from ironic_netboot.lab import process
+
+
+def unpacked(name: str, part: str) -> pathlib.Path:
+    """Find something that ``tools/unpack-servers`` provides."""
+    cache = os.environ.get('NETBOOT_SERVERS') or '/var/cache/ironic-netboot'
+    found = next(pathlib.Path(cache, name).glob(part), None)
+    if found is None:
+        raise exception.LabError(
+            f'{cache}/{name} has no {part}: run `make packages` in the source tree'
+        )
+    return found
+
+
+@dataclasses.dataclass(frozen=True)
+class Release:
+    # None for the one that is installed on this host.
+    unpacked_as: str | None = None
+
+    def program(self, name: str) -> str:
+        """Find kea-dhcp4, kea-dhcp6, kea-ctrl-agent, kea-admin or perfdhcp."""
+        if self.unpacked_as:
+            return str(unpacked(self.unpacked_as, f'launchers/{name}'))
+        if name.startswith('kea-dhcp'):
+            return process.require_program(name, f'{name}-server')
+        return process.require_program(
+            name, 'kea-admin' if name == 'perfdhcp' else name
+        )
+
+    @property
+    def version(self) -> str:
+        """Such as ``2.2``."""
+        return process.run(self.program('kea-dhcp4'), '-v').rpartition('.')[0]
+
+    @property
+    def hooks_dir(self) -> pathlib.Path:
+        if self.unpacked_as:
+            return unpacked(self.unpacked_as, 'usr/lib/*/kea/hooks')
+        for pattern in ('lib/*/kea/hooks', 'lib*/kea/hooks', 'local/lib/kea/hooks'):
+            if found := next(pathlib.Path('/usr').glob(pattern), None):
+                return found
+        raise exception.LabError("Kea's hooks are missing: install kea-common")
+
+
+# Debian 12 has 2.2.
+INSTALLED = Release()
+V3_0 = Release('kea-3.0')
