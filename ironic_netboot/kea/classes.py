@@ -3,12 +3,15 @@
 No client is in two of these classes, so their order does not matter.
 """
 
+import re
+
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import options
 from ironic_netboot.kea.boot import Firmware
 from ironic_netboot.kea.options import Json
 
 IPXE = 'ipxe'
+HTTP_PREFIX = 'http-'
 
 _IS_IPXE = {
     # A build of iPXE can change its user class, but it still sends option 175.
@@ -24,9 +27,8 @@ _HTTP_TYPES = {Firmware.X64: (16,), Firmware.ARM64: (19,)}
 _UNNAMED = {4: Firmware.BIOS, 6: Firmware.X64}
 
 # UEFI HTTP boot ignores an offer without this vendor class.
-_HTTP_CLIENT = 'HTTPClient'
-# The same on DHCPv6: enterprise number 343 and the text's length come first.
-_HTTP_CLIENT_6 = bytes.fromhex('00000157000a') + _HTTP_CLIENT.encode()
+# On DHCPv6, enterprise number 343 and the text's length come first.
+HTTP_CLIENT = {4: b'HTTPClient', 6: bytes.fromhex('00000157000a') + b'HTTPClient'}
 
 
 def build(plan: boot.Plan, version: int) -> list[Json]:
@@ -58,12 +60,12 @@ def _pxe_class(plan: boot.Plan, firmware: Firmware, version: int) -> Json:
 
 def _http_class(plan: boot.Plan, firmware: Firmware, version: int) -> Json:
     vendor_class = (
-        options.text('vendor-class-identifier', _HTTP_CLIENT)
+        options.text('vendor-class-identifier', HTTP_CLIENT[4].decode())
         if version == 4
-        else options.binary('vendor-class', _HTTP_CLIENT_6)
+        else options.binary('vendor-class', HTTP_CLIENT[6])
     )
     return {
-        'name': f'http-{firmware.value}',
+        'name': f'{HTTP_PREFIX}{firmware.value}',
         'test': _test(_HTTP_TYPES[firmware], version),
     } | _boot_file(plan.http_url(firmware), version, options.always(vendor_class))
 
@@ -87,3 +89,8 @@ def _boot_file(name: str, version: int, *more: Json) -> Json:
         return {'option-data': [options.always(option), *more]}
     # Old ROMs read only the BOOTP field, which the option does not fill.
     return {'boot-file-name': name, 'option-data': [option, *more]}
+
+
+def boot_file_of(client_class: Json) -> str:
+    """Return the name that a class of ``build`` sends, without its CSV escapes."""
+    return re.sub(r'\\(.)', r'\1', client_class['option-data'][0]['data'])

@@ -1,0 +1,167 @@
+"""The static part of Kea's configuration that makes reservations work."""
+
+import copy
+import pathlib
+import re
+
+from ironic_netboot import exception
+from ironic_netboot.kea import classes
+from ironic_netboot.kea import host_connection
+from ironic_netboot.kea import host_options
+from ironic_netboot.kea import host_overlay
+from ironic_netboot.kea import host_switch
+from ironic_netboot.kea.options import Json
+
+# iPXE itself replaces this with the option's text.
+SCRIPT_SETTING = {
+    4: f'${{{host_options.SCRIPT[4]}:string}}',
+    6: f'${{netX.dhcpv6/{host_options.SCRIPT[6]}:string}}',
+}
+
+_DATABASE_HOOKS = {'mysql': 'libdhcp_mysql.so', 'postgresql': 'libdhcp_pgsql.so'}
+_TLS = {'ssl_ca': 'trust-anchor', 'ssl_cert': 'cert-file', 'ssl_key': 'key-file'}
+_RECONNECT = {
+    # Otherwise Kea exits with its database. Once a second, this lasts for decades.
+    'max-reconnect-tries': 2**31 - 1,
+    'reconnect-wait-time': 1000,
+    # Without its reservations, Kea would hand out wrong addresses and loaders.
+    'on-fail': 'stop-retry-exit',
+}
+
+
+def add_to(
+    config: Json,
+    url: str,
+    hooks_dir: pathlib.PurePath,
+    *,
+    kea3: bool | None = None,
+    inspection_filter: bool = False,
+    by_duid: bool = False,
+) -> Json:
+    """Return a copy of a ``config.build`` result that uses the host database.
+
+    :param url: How Kea reaches the database. Its user needs only to read.
+    :param kea3: Whether it is for Kea 3, by default judged by ``hooks_dir``.
+    :param inspection_filter: Let Kea 3 read ``host_switch`` from the database,
+        for one more query a packet.
+    :param by_duid: Serve the operator's DHCPv6 rows that name a DUID, for two more.
+    """
+    location = host_connection.Location(url)
+    hook = _DATABASE_HOOKS[location.kind]
+    if kea3 is None:
+        kea3 = pathlib.Path(hooks_dir, hook).exists()
+    config = copy.deepcopy(config)
+    version = 4 if 'Dhcp4' in config else 6
+    daemon = config[f'Dhcp{version}']
+
+    hooks = {hook: {}} if kea3 else {}
+    hooks['libdhcp_flex_option.so'] = {
+        'options': [_flex_option(daemon['client-classes'], version)]
+    }
+    # Each identifier costs a query for the global row and one for the subnet's.
+    identifiers = ['duid', 'hw-address'] if by_duid and version == 6 else ['hw-address']
+    if kea3 and inspection_filter:
+        identifiers.append('flex-id')
+        hooks[host_switch.HOOK] = {
+            'identifier-expression': _literal(host_switch.IDENTIFIER)
+        }
+    daemon |= {
+        'hosts-database': _database(location, kea3),
+        'host-reservation-identifiers': identifiers,
+        # No early look-up: it would take the classes from one row, and the options
+        # a moment later from another.
+        'reservations-global': True,
+        'reservations-in-subnet': True,
+        'client-classes': _classes(daemon['client-classes'], version),
+        'hooks-libraries': [
+            {'library': str(hooks_dir / name)} | ({'parameters': more} if more else {})
+            for name, more in hooks.items()
+        ]
+        + daemon.get('hooks-libraries', []),
+    }
+    return config
+
+
+def _database(location: host_connection.Location, kea3: bool) -> Json:
+    url = location.url
+    access = {
+        'type': location.kind,
+        'name': location.name,
+        'host': location.host,
+        'user': url.username or '',
+        'password': url.password or '',
+    }
+    for key, value in url.query.items():
+        if key in _TLS and location.kind == 'mysql':
+            access[_TLS[key]] = str(value)
+        elif key != 'charset':
+            raise exception.InvalidConfiguration(
+                f'{location}: Kea has no setting for the parameter {key!r} of its URL'
+            )
+    for key, value in access.items():
+        # Kea joins these into one string of key=value pairs, and parses that again.
+        unfit = r"[^ -~]|['\\]" if key == 'password' else r"[^!-~]|['\\]"
+        if re.search(unfit, value):
+            raise exception.InvalidConfiguration(
+                f'{location}: Kea needs the {key} in printable ASCII, with no '
+                f'{"" if key == "password" else "space, "}apostrophe or backslash'
+            )
+    starting = {'retry-on-startup': True} if kea3 else {}
+    return {**access, 'port': location.port, 'readonly': True} | _RECONNECT | starting
+
+
+def _classes(site: list[Json], version: int) -> list[Json]:
+    """Split iPXE's class: only a class can fill the BOOTP file field for one stage."""
+    markers = (
+        host_overlay.SCRIPT_CLASS,
+        host_overlay.TFTP_CLASS,
+        host_overlay.SILENCED_CLASS,
+    )
+    result: list[Json] = [{'name': name} for name in markers]
+    for each in site:
+        if each['name'] != classes.IPXE:
+            result.append(each)
+            continue
+        has_script = _member(host_overlay.SCRIPT_CLASS)
+        result += [
+            {'name': each['name'], 'test': each['test']},
+            each
+            | {
+                'name': f'{classes.IPXE}-site',
+                'test': f'{_member(classes.IPXE)} and not {has_script}',
+            },
+        ]
+        if version == 4:
+            result.append(
+                {
+                    'name': f'{classes.IPXE}-reserved',
+                    'test': f'{_member(classes.IPXE)} and {has_script}',
+                    'boot-file-name': SCRIPT_SETTING[4],
+                }
+            )
+    return [*result, host_switch.drop_class()]
+
+
+def _flex_option(site: list[Json], version: int) -> Json:
+    """Replace a row's loader for the clients that cannot use it."""
+    cases = [(classes.IPXE, host_overlay.SCRIPT_CLASS, SCRIPT_SETTING[version])]
+    cases += [
+        (each['name'], host_overlay.TFTP_CLASS, classes.boot_file_of(each))
+        for each in site
+        if each['name'].startswith(classes.HTTP_PREFIX)
+    ]
+    # An empty result leaves the option alone.
+    expression = "''"
+    for client, row, name in reversed(cases):
+        test = f'{_member(client)} and {_member(row)}'
+        expression = f'ifelse({test}, {_literal(name)}, {expression})'
+    return {'code': host_options.LOADER[version], 'supersede': expression}
+
+
+def _member(name: str) -> str:
+    return f'member({_literal(name)})'
+
+
+def _literal(text: str) -> str:
+    # Kea's expressions have no way to escape a quote.
+    return f'0x{text.encode().hex()}' if "'" in text else f"'{text}'"
