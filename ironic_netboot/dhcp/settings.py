@@ -6,6 +6,7 @@ Each call makes a new one. Keep it: it holds what it has learnt, or connections.
 from ironic_netboot import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.kea import control
+from ironic_netboot.kea import control_channels
 from ironic_netboot.kea import hosts
 
 
@@ -31,6 +32,18 @@ def control_client() -> control.Client:
         raise exception.InvalidConfiguration(
             f'[kea]urls cannot be used: {error}'
         ) from None
+
+
+def login() -> tuple[str, str] | None:
+    """Return the user and password that Kea should ask for."""
+    user, password = CONF.kea.username, CONF.kea.password
+    if bool(user) != bool(password):
+        raise exception.InvalidConfiguration(
+            'set both [kea]username and [kea]password, or neither'
+        )
+    # Refuse now what the client would refuse.
+    control_channels.Credentials(user, password)
+    return (user, password) if user else None
 
 
 def hosts_connection() -> str:

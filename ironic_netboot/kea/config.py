@@ -1,5 +1,6 @@
 """A whole configuration for kea-dhcp4 or kea-dhcp6, from 2.2 to 3.0."""
 
+from collections.abc import Sequence
 import dataclasses
 import itertools
 import pathlib
@@ -10,12 +11,17 @@ from ironic_netboot import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
+from ironic_netboot.kea import ha
 from ironic_netboot.kea import options
 from ironic_netboot.kea.options import Json
 
 # Linux allows 15 bytes. To Kea, "*" is every interface and "/" starts an address.
 _INTERFACE = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.:+@-]{0,14}')
 _MAX_SOCKET_PATH = 107
+
+LEASE_HOOK = 'libdhcp_lease_cmds.so'
+# Open source from Kea 3.0. The same jobs get done without them, less directly.
+_OPTIONAL_HOOKS = ('libdhcp_subnet_cmds.so', 'libdhcp_host_cmds.so')
 
 
 def control_socket(state_dir: pathlib.PurePath, version: int) -> pathlib.PurePath:
@@ -25,6 +31,34 @@ def control_socket(state_dir: pathlib.PurePath, version: int) -> pathlib.PurePat
 def subnet_id(network: addresses.Network) -> int:
     """Leases refer to the id, so it must not change when other subnets do."""
     return zlib.crc32(str(network).encode()) % (2**31 - 1) + 1
+
+
+def check_interface(name: str) -> None:
+    if not _INTERFACE.fullmatch(name):
+        raise exception.InvalidConfiguration(
+            f'{name!r} is not the name of a network interface'
+        )
+
+
+def check_fixed(
+    servers: Sequence[addresses.Address], subnets: Sequence[addresses.Subnet]
+) -> None:
+    """Refuse servers and routers that clients cannot reach, or could displace."""
+    routers = [router for subnet in subnets for router in subnet.routers]
+    for address in (*servers, *routers):
+        addresses.check_reachable(address, subnets[0].network.version)
+        _check_not_leased(address, subnets)
+
+
+def _check_not_leased(
+    address: addresses.Address, subnets: Sequence[addresses.Subnet]
+) -> None:
+    for pool in (pool for subnet in subnets for pool in subnet.pools):
+        if address in pool:
+            raise exception.InvalidConfiguration(
+                f'pool {pool} holds {address}, the address of a server or '
+                'router: Kea would lease it to a client'
+            )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,16 +71,18 @@ class Server:
     dns_servers: tuple[addresses.Address, ...] = ()
     listen_address: addresses.Address | None = None
     state_dir: pathlib.PurePath | None = None
+    pair: ha.Pair | None = None
+    #: Where Kea's hooks are. Without it the daemon loads none.
+    hooks_dir: pathlib.Path | None = None
 
     def __post_init__(self) -> None:
-        if not _INTERFACE.fullmatch(self.interface):
-            raise exception.InvalidConfiguration(
-                f'{self.interface!r} is not the name of a network interface'
-            )
+        check_interface(self.interface)
         self._check_subnets()
         self.plan.check(self.version)
         self._check_fixed_addresses()
         self._check_state_dir()
+        if self.pair and not self.hooks_dir:
+            raise exception.InvalidConfiguration("a pair needs Kea's hooks")
 
     @property
     def version(self) -> int:
@@ -67,17 +103,10 @@ class Server:
 
     def _check_fixed_addresses(self) -> None:
         fixed = [*self.plan.servers(), *self.dns_servers]
-        fixed += [router for subnet in self.subnets for router in subnet.routers]
         fixed += [self.listen_address] if self.listen_address else []
-        pools = [pool for subnet in self.subnets for pool in subnet.pools]
-        for address in fixed:
-            addresses.check_reachable(address, self.version)
-            for pool in pools:
-                if address in pool:
-                    raise exception.InvalidConfiguration(
-                        f'pool {pool} holds {address}, the address of a server or '
-                        'router: Kea would lease it to a client'
-                    )
+        check_fixed(fixed, self.subnets)
+        for peer in self.pair.peers if self.pair else ():
+            _check_not_leased(peer.listener.address, self.subnets)
 
     def _check_state_dir(self) -> None:
         if self.state_dir is None:
@@ -102,9 +131,10 @@ def build(server: Server) -> Json:
         'interfaces-config': _interfaces(server),
         **_state(server),
         **_identities(version),
-        'option-data': _dns(server),
+        'option-data': _dns(server.dns_servers),
         'client-classes': classes.build(server.plan, version),
         f'subnet{version}': [_subnet(server, subnet) for subnet in server.subnets],
+        **_hooks(server),
     }
     return {f'Dhcp{version}': daemon}
 
@@ -142,20 +172,57 @@ def _identities(version: int) -> Json:
     return {'server-id': {'type': 'LL', 'persist': False}}
 
 
-def _dns(server: Server) -> list[Json]:
-    name = 'domain-name-servers' if server.version == 4 else 'dns-servers'
-    return [options.addresses(name, server.dns_servers)] if server.dns_servers else []
+def _hooks(server: Server) -> Json:
+    folder = server.hooks_dir
+    if folder is None:
+        return {}
+    names = [
+        LEASE_HOOK,
+        *(name for name in _OPTIONAL_HOOKS if (folder / name).exists()),
+    ]
+    hooks: list[Json] = [{'library': str(folder / name)} for name in names]
+    if server.pair is None:
+        return {'hooks-libraries': hooks}
+    hooks.append(
+        {'library': str(folder / ha.HOOK), 'parameters': server.pair.parameters()}
+    )
+    # The listener for the partner needs threads, which Kea 2.2 has off by default.
+    return {
+        'hooks-libraries': hooks,
+        'multi-threading': {'enable-multi-threading': True},
+    }
+
+
+def _dns(servers: Sequence[addresses.Address]) -> list[Json]:
+    if not servers:
+        return []
+    name = 'domain-name-servers' if servers[0].version == 4 else 'dns-servers'
+    return [options.addresses(name, servers)]
 
 
 def _subnet(server: Server, subnet: addresses.Subnet) -> Json:
+    return subnet_entry(
+        subnet,
+        None if subnet.relayed else server.interface,
+        server.pair.pool_owners if server.pair else (),
+    )
+
+
+def subnet_entry(
+    subnet: addresses.Subnet,
+    interface: str | None,
+    pool_owners: Sequence[str] = (),
+    dns_servers: Sequence[addresses.Address] = (),
+) -> Json:
     entry: Json = {
         'id': subnet_id(subnet.network),
         'subnet': str(subnet.network),
-        'pools': [{'pool': str(pool)} for pool in subnet.pools],
+        'pools': ha.pools(subnet.pools, pool_owners),
     }
     # Kea finds a relayed client's subnet from the relay's address in it.
-    if not subnet.relayed:
-        entry['interface'] = server.interface
-    if subnet.routers:
-        entry['option-data'] = [options.addresses('routers', subnet.routers)]
+    if interface:
+        entry['interface'] = interface
+    routers = [options.addresses('routers', subnet.routers)] if subnet.routers else []
+    if option_data := routers + _dns(dns_servers):
+        entry['option-data'] = option_data
     return entry
