@@ -87,7 +87,7 @@ def _database(location: host_connection.Location, kea3: bool) -> Json:
     access = {
         'type': location.kind,
         'name': location.name,
-        'host': location.host,
+        'host': location.client_host,
         'user': url.username or '',
         'password': url.password or '',
     }

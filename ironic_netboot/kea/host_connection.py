@@ -75,6 +75,12 @@ class Location:
         host = f'[{self.host}]' if ':' in self.host else self.host
         return f"Kea's host database {self.name} at {host}:{self.port}"
 
+    @property
+    def client_host(self) -> str:
+        """To MySQL's C client, unlike PyMySQL, "localhost" is the default socket."""
+        by_tcp = self.kind == 'mysql' and 'unix_socket' not in self.url.query
+        return '127.0.0.1' if by_tcp and self.host == 'localhost' else self.host
+
     def error(
         self, cause: object, kind: type[DatabaseError] = DatabaseError
     ) -> DatabaseError:
