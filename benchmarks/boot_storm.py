@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from collections.abc import Sequence
 import contextlib
+import itertools
 import os
 import pathlib
 import platform
@@ -29,6 +30,7 @@ from ironic_netboot.lab import servers
 
 CLIENTS = 8
 ROUNDS = 5
+PER_ROUND = 200
 SMALL, LARGE = 1000, 10000
 RANDOM_REQUESTS = 100_000
 MB = 1024 * 1024
@@ -67,6 +69,8 @@ class Benchmark:
     def __init__(self, site: cluster.Cluster) -> None:
         self.site = site
         self.missed: list[str] = []
+        self.asked: set[str] = set()
+        self.peak_memory = 0.0
         site.start(host.COMBINED, host.COMBINED, host.LISTENER)
         *self.conductors, self.front = site.hosts
         self.listener, self.api = self.front.listener, self.conductors[0].api
@@ -105,40 +109,38 @@ class Benchmark:
         return result
 
     def scripts(self, machines: Sequence[fleet.Machine]) -> load.Result:
+        self.asked.update(each.mac for each in machines)
         return self.send(self.listener, [script(each) for each in machines])
 
     def compare(self) -> None:
-        machines = self.fleet.machines
-        share = SMALL // ROUNDS
+        self.fleet.grow_to(LARGE)
+        unasked = (each for each in self.fleet.machines if each.mac not in self.asked)
         targets: dict[
             str, tuple[network.Endpoint, Callable[[fleet.Machine], load.Request]]
         ] = {
             'listener': (self.listener, script),
             'middleware': (self.api, script),
             '/v1/lookup': (self.api, lookup),
-            'nginx': (self.static, static_file),
         }
-        for endpoint in (self.listener, self.api):
-            self.send(endpoint, [script(each) for each in machines[:100]])
-        results: dict[str, list[load.Result]] = {name: [] for name in targets}
+        names = [*targets, 'lookup again', 'nginx']
+        results: dict[str, list[load.Result]] = {name: [] for name in names}
         # In turns, so that a slow spell of the machine hits all alike.
-        for number in range(ROUNDS):
+        for _ in range(1 + ROUNDS):
             for name, (endpoint, request) in targets.items():
-                # A node's first lookup makes its token, so none is looked up twice.
-                batch = (
-                    machines[number * share :][:share]
-                    if request is lookup
-                    else machines
-                )
-                results[name].append(
-                    self.send(endpoint, [request(each) for each in batch])
-                )
+                batch = [request(each) for each in itertools.islice(unasked, PER_ROUND)]
+                results[name].append(self.send(endpoint, batch))
+            # A node's first lookup makes its agent token, and later ones only read.
+            results['lookup again'].append(self.send(self.api, batch))
+            files = [static_file(each) for each in self.fleet.machines]
+            results['nginx'].append(self.send(self.static, files))
+        # The first round only warms up.
+        results = {name: runs[1:] for name, runs in results.items()}
 
         rates = {
             name: statistics.median(r.rate for r in runs)
             for name, runs in results.items()
         }
-        print(f'\n{CLIENTS} clients, {SMALL} nodes, median of {ROUNDS} rounds')
+        print(f'\n{CLIENTS} clients, {LARGE} nodes, median of {ROUNDS} rounds')
         print(
             f'  {"":12}{"per s":>8}{"range":>14}{"p50 ms":>9}{"p99 ms":>9}{"x lookup":>10}{"of nginx":>10}'
         )
@@ -150,6 +152,10 @@ class Benchmark:
                 f'{pooled.percentile(50) * 1000:9.1f}{pooled.percentile(99) * 1000:9.1f}'
                 f'{rates[name] / rates["/v1/lookup"]:10.1f}{rates[name] / rates["nginx"]:10.1%}'
             )
+        busy = statistics.median(each.client_cpu for each in results['nginx'])
+        print(
+            f'  Against nginx the client used {busy:.0%} of a core, so that rate is a floor.'
+        )
         self.goal(
             'the listener serves 4 times the rate of /v1/lookup',
             rates['listener'] >= 4 * rates['/v1/lookup'],
@@ -180,6 +186,7 @@ class Benchmark:
 
         def watch_ironic() -> None:
             while not over.wait(0.1):
+                self.worker_memory()
                 try:
                     answer = client.fetch(f'{self.api.url}/v1/nodes?limit=1', timeout=5)
                     answer.raise_for_status()
@@ -190,8 +197,9 @@ class Benchmark:
         watcher = threading.Thread(target=watch_ironic)
         watcher.start()
         result = load.run(
-            self.listener, [script(each) for each in self.fleet.machines], SMALL
+            self.listener, [script(each) for each in self.fleet.machines[:SMALL]], SMALL
         )
+        self.asked.update(each.mac for each in self.fleet.machines[:SMALL])
         over.set()
         watcher.join()
         print(
@@ -223,9 +231,11 @@ class Benchmark:
                 name: int(value) for name, value in cursor.fetchall() if value.isdigit()
             }
 
-    def worker_memory(self) -> float:
+    def worker_memory(self) -> dict[int, float]:
         workers = family(self.front.ironic)[1:]
-        return max(each.memory_info().rss for each in workers) / MB
+        memory = {each.pid: each.memory_info().rss / MB for each in workers}
+        self.peak_memory = max(self.peak_memory, *memory.values())
+        return memory
 
     def unknown_macs(self) -> None:
         print(f'\n{RANDOM_REQUESTS} requests for random MACs, after {LARGE} to warm up')
@@ -239,10 +249,18 @@ class Benchmark:
             result = self.send(
                 self.listener, [unknown() for _ in range(RANDOM_REQUESTS)]
             )
-            growth, after = self.worker_memory() - memory, self.database_counters()
-        queries, lookups, scanned = (
+            later, after = self.worker_memory(), self.database_counters()
+        if later.keys() != memory.keys():
+            sys.exit('a worker of the listener was restarted')
+        growth = max(later[pid] - memory[pid] for pid in memory)
+        queries, lookups, scanned, walked = (
             (after[name] - before[name]) / RANDOM_REQUESTS
-            for name in ('Questions', 'Handler_read_key', 'Handler_read_rnd_next')
+            for name in (
+                'Questions',
+                'Handler_read_key',
+                'Handler_read_rnd_next',
+                'Handler_read_next',
+            )
         )
         metrics = client.fetch(self.front.metrics.url).text
         failed_calls = re.findall(
@@ -250,24 +268,26 @@ class Benchmark:
         )
         print(
             f'  {result.rate:.0f} per s; for each, {queries:.2f} queries, {lookups:.2f} index '
-            f'look-ups and {scanned:.2f} rows scanned\n'
-            f'  largest worker: {memory:.1f} MB resident before, {memory + growth:.1f} MB after'
+            f'look-ups and {scanned + walked:.2f} rows scanned\n'
+            f'  workers: at most {self.peak_memory:.0f} MB resident in this run; '
+            f'the most that one grew is {growth:.1f} MB'
         )
         self.goal(
             'an unknown MAC costs one indexed query and no RPC',
-            queries < 1.01
-            and scanned < 0.1
+            0.99 < queries < 1.01
+            and 0.99 < lookups < 1.01
+            and scanned + walked < 0.1
             and not failed_calls
             and not result.retries,
         )
         self.goal(
             'a worker stays under 200 MB and grows by under 1 MB',
-            memory + growth < 200 and growth < 1,
+            self.peak_memory < 200 and growth < 1,
         )
 
 
 def main() -> int:
-    steps = ['compare', 'storm', 'scale', 'unknown_macs']
+    steps = ['storm', 'scale', 'compare', 'unknown_macs']
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         '--only', action='append', choices=steps, help='may be repeated'

@@ -29,6 +29,8 @@ class Result:
     seconds: float = 0
     #: For each right answer, the seconds since its client first asked.
     latencies: list[float] = dataclasses.field(default_factory=list)
+    #: The share of a core that this generator used.
+    client_cpu: float = 0
     retries: int = 0
     wrong: int = 0
 
@@ -70,6 +72,7 @@ def run(endpoint: Endpoint, requests: Sequence[Request], clients: int) -> Result
             )
         elif head[9:12] == b'%d' % client.request.status and (
             client.request.holds.encode() in body
+            and b'\r\ncontent-length: %d\r\n' % len(body) in head.lower() + b'\r\n'
         ):
             result.latencies.append(time.monotonic() - client.began)
 
@@ -92,7 +95,7 @@ def run(endpoint: Endpoint, requests: Sequence[Request], clients: int) -> Result
         connection.close()
         judge(client)
 
-    started = time.monotonic()
+    started, cpu_before = time.monotonic(), time.thread_time()
     while todo or sleeping or selector.get_map():
         now = time.monotonic()
         if now - started > _GIVE_UP_SECONDS:
@@ -104,6 +107,7 @@ def run(endpoint: Endpoint, requests: Sequence[Request], clients: int) -> Result
         for key, events in selector.select(0.02):
             advance(key.fileobj, key.data, events)  # type: ignore[arg-type]
     result.seconds = time.monotonic() - started
+    result.client_cpu = (time.thread_time() - cpu_before) / result.seconds
     result.wrong = len(requests) - len(result.latencies)
     selector.close()
     return result

@@ -21,10 +21,14 @@ def _mysql_engine(connection: str) -> sa.Engine:
     url = sa.make_url(connection).update_query_string(
         CONF.database.connection_parameters or '', append=True
     )
-    timeouts = dict.fromkeys(('connect_timeout', 'read_timeout'), _TIMEOUT_SECONDS)
+    defaults: dict[str, object] = {}
+    if url.get_driver_name() == 'pymysql':
+        defaults = dict.fromkeys(('connect_timeout', 'read_timeout'), _TIMEOUT_SECONDS)
+    if (wait := CONF.database.mysql_wsrep_sync_wait) is not None:
+        defaults['init_command'] = f'SET SESSION wsrep_sync_wait = {wait:d}'
     return sa.create_engine(
         url,
-        connect_args=timeouts if url.get_driver_name() == 'pymysql' else {},
+        connect_args={name: defaults[name] for name in defaults.keys() - url.query},
         isolation_level='AUTOCOMMIT',
         skip_autocommit_rollback=True,
         pool_size=CONNECTIONS,

@@ -1,10 +1,15 @@
 """Prometheus metrics. No label holds a MAC, a node or a client's text."""
 
+from collections.abc import Iterator
+import contextlib
 import os
 
+from oslo_log import log
 import prometheus_client
 from prometheus_client import multiprocess
 from prometheus_client import values
+
+LOG = log.getLogger(__name__)
 
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 
@@ -22,6 +27,12 @@ class _Metrics:
             'Time to answer a boot request, with its wait in the queue.',
             ['outcome'],
             buckets=_BUCKETS,
+            registry=registry,
+        )
+        self.dropped = prometheus_client.Counter(
+            'ironic_netboot_dropped_connections',
+            'Connections that the listener closed to make room.',
+            ['cause'],
             registry=registry,
         )
         self.rpc_failures = prometheus_client.Counter(
@@ -54,18 +65,38 @@ def enable(shared_folder: str | None = None) -> prometheus_client.CollectorRegis
     return registry
 
 
+@contextlib.contextmanager
+def _never_failing_a_boot() -> Iterator[None]:
+    global _metrics
+    try:
+        yield
+    except OSError as error:
+        # A cleaner of temporary folders can take the workers' files away.
+        _metrics = None
+        LOG.error('This worker counts no more metrics: %s', str(error))
+
+
+@_never_failing_a_boot()
 def count_request(outcome: str, reason: str, seconds: float) -> None:
-    if _metrics:
-        _metrics.requests.labels(outcome, reason).inc()
-        _metrics.seconds.labels(outcome).observe(seconds)
+    if metrics := _metrics:
+        metrics.requests.labels(outcome, reason).inc()
+        metrics.seconds.labels(outcome).observe(seconds)
 
 
+@_never_failing_a_boot()
+def count_dropped_connection() -> None:
+    if metrics := _metrics:
+        metrics.dropped.labels('limit').inc()
+
+
+@_never_failing_a_boot()
 def count_rpc_failure(conductor: str, cause: str) -> None:
-    if _metrics:
-        _metrics.rpc_failures.labels(conductor, cause).inc()
+    if metrics := _metrics:
+        metrics.rpc_failures.labels(conductor, cause).inc()
 
 
+@_never_failing_a_boot()
 def count_takeover(conductor: str | None) -> None:
-    if _metrics:
+    if metrics := _metrics:
         result = 'accepted' if conductor else 'no-taker'
-        _metrics.takeovers.labels(conductor or '', result).inc()
+        metrics.takeovers.labels(conductor or '', result).inc()

@@ -55,11 +55,24 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else text.encode('unicode_escape').decode()
 
 
-def _check_request(method: str, path: str) -> None:
+def _check_request(environ: WSGIEnvironment) -> None:
+    method, path = environ['REQUEST_METHOD'], environ.get('PATH_INFO', '')
     if method not in _METHODS:
         raise Refusal(Reason.BAD_REQUEST, 'the method is not GET or HEAD')
     if len(path) > _MAX_PATH_LENGTH or not path.isascii() or not is_boot_path(path):
         raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
+    # Load balancers ask from outside the provisioning network.
+    if path != urls.HEALTH_PATH and not client_address.is_allowed(environ):
+        raise Refusal(Reason.NETWORK, 'the client is outside [netboot]allowed_networks')
+
+
+def is_worth_a_thread(environ: WSGIEnvironment) -> bool:
+    """If not, ``BootApplication.shed`` gives the request its final answer."""
+    try:
+        _check_request(environ)
+    except Refusal:
+        return False
+    return True
 
 
 def _fail(
@@ -117,14 +130,9 @@ class BootApplication:
         method, path = environ['REQUEST_METHOD'], environ.get('PATH_INFO', '')
         client = client_address.of(environ)
         request = _printable(f'{method} {path}'[:_MAX_LOGGED_LENGTH])
-        # Load balancers ask often, and from outside the provisioning network.
         is_health = path == urls.HEALTH_PATH and method in _METHODS
         try:
-            _check_request(method, path)
-            if not (is_health or client_address.is_allowed(client)):
-                raise Refusal(
-                    Reason.NETWORK, 'the client is outside [netboot]allowed_networks'
-                )
+            _check_request(environ)
             body = serve(method, path, start_response)
         except Refusal as error:
             refusal = error
@@ -161,7 +169,8 @@ class BootApplication:
             'SERVER_PORT': '80',
             'wsgi.url_scheme': 'http',
         }
-        if not self._admitted.acquire(blocking=False):
+        counted = path != urls.HEALTH_PATH
+        if counted and not self._admitted.acquire(blocking=False):
             raise Refusal(Reason.OVERLOAD, '[netboot]max_requests are under way')
         try:
             return self._pecan(
@@ -171,4 +180,5 @@ class BootApplication:
         except exception.InvalidConfiguration as error:
             raise Refusal(Reason.INVALID_SCRIPT, str(error)) from None
         finally:
-            self._admitted.release()
+            if counted:
+                self._admitted.release()

@@ -41,6 +41,6 @@ def of(environ: Mapping[str, Any]) -> Address | None:
     return address
 
 
-def is_allowed(address: Address | None) -> bool:
+def is_allowed(environ: Mapping[str, Any]) -> bool:
     networks = CONF.netboot.allowed_networks
-    return not networks or _within(address, networks)
+    return not networks or _within(of(environ), networks)

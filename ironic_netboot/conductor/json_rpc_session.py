@@ -7,6 +7,7 @@ import dataclasses
 from http import HTTPStatus
 import json as json_format
 import os
+import ssl
 from typing import Any
 
 from ironic.common import keystone
@@ -29,8 +30,9 @@ class Reply:
         return json_format.loads(self.text)
 
 
-def _tls_options(verify: bool | str, cert: Any) -> dict[str, Any]:
-    """Say to urllib3 what these arguments say to requests."""
+def _tls_options(session: Any) -> dict[str, Any]:
+    """Say to urllib3 what Keystone's session says to requests."""
+    verify, cert = session.verify, session.cert
     options: dict[str, Any] = {'cert_reqs': 'CERT_REQUIRED' if verify else 'CERT_NONE'}
     if verify is True:
         verify = (
@@ -43,6 +45,16 @@ def _tls_options(verify: bool | str, cert: Any) -> dict[str, Any]:
     options['cert_file'], options['key_file'] = (
         cert if isinstance(cert, tuple) else (cert, None)
     )
+    # Older releases of keystoneauth have neither.
+    ciphers = getattr(session, 'tls_ciphers', None)
+    version = getattr(session, 'tls_min_version', None)
+    if ciphers or version:
+        options['ssl_context'] = urllib3.util.create_urllib3_context(
+            cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE,
+            ciphers=ciphers,
+            ssl_minimum_version=version
+            and ssl.TLSVersion[f'TLSv{version}'.replace('.', '_')],
+        )
     return options
 
 
@@ -59,7 +71,7 @@ class Session:
             maxsize=_CONNECTIONS_PER_CONDUCTOR,
             timeout=urllib3.Timeout(total=timeout),
             retries=False,
-            **_tls_options(self._credentials.verify, self._credentials.cert),
+            **_tls_options(self._credentials),
         )
 
     def _send(self, url: str, body: bytes) -> urllib3.BaseHTTPResponse:

@@ -1,7 +1,6 @@
 """The listener as a service of oslo.service: its sockets, start and stop."""
 
 import logging
-import resource
 import socket
 import ssl
 import threading
@@ -61,35 +60,25 @@ def _tls_context() -> ssl.SSLContext | None:
     return context
 
 
-def _allow_enough_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = min(2 * server.MAX_CONNECTIONS, hard)
-    if soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    if hard <= server.MAX_CONNECTIONS:
-        LOG.warning('The limit of %d open files lets idle clients block the port', hard)
-
-
 class Listener(service.ServiceBase):
     """Made once, which opens the port; started in each worker."""
 
     def __init__(self) -> None:
-        self._tls = _tls_context()
+        # Only a trial: each worker loads it again, so SIGHUP renews it.
+        _tls_context()
         self.socket = bind(
             CONF.netboot.host_ip,
             CONF.netboot.port,
             '[netboot]host_ip and [netboot]port',
         )
         self._server: server.BootServer | None = None
-        # A lock cannot be pickled, so oslo.service forks and never spawns.
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        _allow_enough_files()
         # It would log a client's text, and a traceback for a failed handshake.
         logging.getLogger('tornado.general').setLevel(logging.CRITICAL)
         with self._lock:
-            self._server = server.BootServer([self.socket], self._tls)
+            self._server = server.BootServer(self.socket, _tls_context())
             self._thread = threading.Thread(target=self._server.run, daemon=True)
             self._thread.start()
         LOG.info('Serving /v1/boot on %s port %d', *self.socket.getsockname()[:2])

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ from ironic_netboot.lab import client
 from ironic_netboot.lab import host
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
-from ironic_netboot.listener import server
+from ironic_netboot.listener import connections
 from ironic_netboot.tests.functional import base
 
 
@@ -46,6 +47,7 @@ class ListenerTestCase(base.ClusterTestCase):
 
     def start_listener(self, **options):
         front = self.cluster.add_host({'netboot': {'workers': 1} | options})
+        front.configure({'DEFAULT': {'tempdir': front.folder}})
         self.addCleanup(front.kill)
         front.start(host.LISTENER)
         front.wait()
@@ -54,6 +56,16 @@ class ListenerTestCase(base.ClusterTestCase):
     def connect(self, front):
         address = (front.listener.host, front.listener.port)
         return self.enterContext(socket.create_connection(address, timeout=30))
+
+    def send_request(self, front):
+        connection = self.connect(front)
+        connection.sendall(f'GET {self.path} HTTP/1.0\r\n\r\n'.encode())
+        self.wait_until_read(front)
+        return connection
+
+    def wait_until_read(self, front):
+        """The one worker reads requests in order, and health has its own thread."""
+        self.assertTrue(client.fetch(f'{front.listener.url}/v1/boot/health').ok)
 
     def assert_serves(self, url, **options):
         self.assert_boots(
@@ -94,34 +106,39 @@ class ListenerTest(ListenerTestCase):
         front = self.start_listener()
         start = f'GET {self.path} HTTP/1.1\r\nHost: a\r\n'
         for unfinished in (
-            'GET /' + 'a' * server.MAX_HEADER_BYTES,
-            start + 'X-Long: ' + 'a' * server.MAX_HEADER_BYTES,
+            'GET /' + 'a' * connections.MAX_HEADER_BYTES,
+            start + 'X-Long: ' + 'a' * connections.MAX_HEADER_BYTES,
             start + 'Content-Length: 1000000\r\n\r\n',
             start + 'Transfer-Encoding: chunked\r\n\r\nfffff\r\n',
         ):
             connection = self.connect(front)
             # Sooner than the server would drop a client for being slow.
-            connection.settimeout(server.HEADER_SECONDS - 1)
+            connection.settimeout(connections.HEADER_SECONDS - 1)
             connection.sendall(unfinished.encode())
             with contextlib.suppress(ConnectionResetError):
                 self.assertIn(connection.recv(12), (b'', b'HTTP/1.1 400'))
-        self.assert_serves(front.listener.url)
+        self.assert_serves(front.listener.url, headers={'Host': 'a:' + '1' * 5000})
         self.assertNotIn('Traceback', front.ironic.log())
 
     def test_slow_and_idle_clients_starve_nobody(self):
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
-        front = self.start_listener()
+        front = self.start_listener(rpc_timeout=60)
         resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-        crowd = min(server.MAX_CONNECTIONS + 200, limits[1] - 200)
+        self.conductor.freeze()
+        self.addCleanup(self.conductor.thaw)
+        early = self.send_request(front)
+        crowd = min(connections.MAX_CONNECTIONS + 200, limits[1] - 200)
         idlers = [self.connect(front) for _ in range(crowd)]
         for slow in idlers[-200:]:
             slow.sendall(b'GET /v1/boot/')
+        self.wait_until_read(front)
+        self.conductor.thaw()
 
+        self.assertEqual(b'HTTP/1.1 200', early.recv(12))
         self.assert_serves(front.listener.url)
-
         for child in psutil.Process(front.ironic.pid).children():
-            self.assertLess(child.num_fds(), server.MAX_CONNECTIONS + 100)
+            self.assertLess(child.num_fds(), connections.MAX_CONNECTIONS + 100)
         self.assertEqual(b'', idlers[-1].recv(1))
 
     def test_past_its_capacity_it_sheds(self):
@@ -131,27 +148,28 @@ class ListenerTest(ListenerTestCase):
         self.assert_serves(front.listener.url)
         self.conductor.freeze()
         self.addCleanup(self.conductor.thaw)
-        admitted = [self.connect(front) for _ in range(2)]
-        for connection in admitted:
-            connection.sendall(f'GET {self.path} HTTP/1.0\r\n\r\n'.encode())
-        self.assertTrue(client.fetch(f'{front.listener.url}/v1/boot/health').ok)
+        running, queued = self.send_request(front), self.send_request(front)
 
         shed = client.fetch(front.listener.url + self.path)
 
         self.assertEqual((404, 'Not Found\n'), (shed.status_code, shed.text))
         self.assertIn('Retry-After', shed.headers)
         self.assertEqual(1, total(front, 'requests_total', reason='overload'))
+        queued.close()
+        self.wait_until_read(front)
         self.conductor.thaw()
-        self.assertEqual(b'HTTP/1.1 200', admitted[0].recv(12))
+        self.assertEqual(b'HTTP/1.1 200', running.recv(12))
+        process.wait_for(
+            lambda: total(front, 'requests_total', outcome='abandoned'), 'its count'
+        )
+        self.assertEqual(2, total(front, 'requests_total', outcome='served'))
 
     def test_it_answers_what_is_under_way_before_it_stops(self):
         front = self.start_listener(rpc_timeout=60)
         self.assert_serves(front.listener.url)
         self.conductor.freeze()
         self.addCleanup(self.conductor.thaw)
-        connection = self.connect(front)
-        connection.sendall(f'GET {self.path} HTTP/1.0\r\n\r\n'.encode())
-        self.assertTrue(client.fetch(f'{front.listener.url}/v1/boot/health').ok)
+        connection = self.send_request(front)
 
         os.kill(front.ironic.pid, signal.SIGTERM)
         process.wait_for(lambda: not front.metrics.accepts(), 'the stop to begin')
@@ -160,7 +178,7 @@ class ListenerTest(ListenerTestCase):
         self.assertEqual(b'HTTP/1.1 200', connection.recv(12))
         process.wait_for(lambda: not front.ironic.running, 'the listener to end')
         self.assertEqual(0, front.ironic.stop())
-        self.assertEqual([], list(self.cluster.folder.glob('netboot-metrics-*/*')))
+        self.assertEqual([], list(front.folder.glob('netboot-metrics-*')))
 
     def test_ipv6_and_tls(self):
         cert, key = self.make_certificate('::1')
@@ -257,6 +275,12 @@ class MetricsTest(ListenerTestCase):
         self.assertEqual(7, total(front, 'requests_total', outcome='served'))
         self.assertEqual(6, total(front, 'requests_total', reason='unknown-mac'))
         self.assertEqual(13, total(front, 'request_seconds_count'))
+
+    def test_boots_go_on_without_the_metrics_folder(self):
+        front = self.start_listener()
+        shutil.rmtree(next(front.folder.glob('netboot-metrics-*')))
+        self.assert_serves(front.listener.url)
+        self.assertIn('counts no more metrics', front.ironic.log())
 
     def test_failures_and_takeovers_by_conductor(self):
         victim = self.cluster.add_host()

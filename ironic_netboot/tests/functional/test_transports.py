@@ -93,6 +93,7 @@ class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
                         'cert_file': cert,
                         'key_file': key,
                         'cafile': cert,
+                        'tls_min_version': '1.3',
                     },
                 }
             )

@@ -1,0 +1,120 @@
+"""Tornado's HTTP server, with bounds on what clients can make it hold.
+
+An event loop reads each request whole, so slow and idle clients hold no thread.
+"""
+
+import asyncio
+from collections.abc import Callable
+import resource
+import ssl
+from typing import Any
+from urllib import parse
+from wsgiref.types import WSGIEnvironment
+
+from tornado import httpserver
+from tornado import httputil
+from tornado import iostream
+
+from ironic_netboot import metrics
+
+MAX_HEADER_BYTES = 8192
+MAX_CONNECTIONS = 4096
+HEADER_SECONDS = 5
+CONNECTION_SECONDS = 30
+
+Answer = tuple[str, list[tuple[str, str]], bytes]
+
+
+def _connection_limit() -> int:
+    """Leave half of the open files to the rest of the process."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = max(soft, min(2 * MAX_CONNECTIONS, hard))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return min(MAX_CONNECTIONS, files // 2)
+
+
+class Request(httputil.HTTPMessageDelegate):
+    """Takes the little that we need. Tornado's own request would parse much more."""
+
+    def __init__(self, server: 'Server', connection: Any) -> None:
+        self._server = server
+        self._connection = connection
+        self.environ: WSGIEnvironment = {}
+
+    def headers_received(self, start_line: Any, headers: httputil.HTTPHeaders) -> None:
+        path = start_line.path.partition('?')[0]
+        self.environ = {
+            'REQUEST_METHOD': start_line.method,
+            'PATH_INFO': parse.unquote(path, 'latin-1'),
+            'REMOTE_ADDR': self._connection.context.remote_ip,
+            'HTTP_X_FORWARDED_FOR': headers.get('X-Forwarded-For', ''),
+        }
+
+    def finish(self) -> None:
+        self._server.idle.pop(self._connection.stream, None)
+        self._server.on_request(self)
+
+    @property
+    def abandoned(self) -> bool:
+        return self._connection.stream.closed()
+
+    def answer(self, answer: Answer | None) -> None:
+        stream = self._connection.stream
+        if answer is None or stream.closed():
+            stream.close()
+            return
+        # A client that does not read its answer is idle too.
+        self._server.idle[stream] = None
+        status, header_list, body = answer
+        code, _, reason = status.partition(' ')
+        headers = httputil.HTTPHeaders([*header_list, ('Connection', 'close')])
+        line = httputil.ResponseStartLine('HTTP/1.1', int(code), reason)
+        self._connection.write_headers(line, headers, body)
+        self._connection.finish()
+
+
+class Server(httpserver.HTTPServer):
+    def initialize(  # type: ignore[override]
+        self, on_request: Callable[[Request], None], tls: ssl.SSLContext | None
+    ) -> None:
+        super().initialize(
+            self,
+            ssl_options=tls,
+            no_keep_alive=True,
+            max_header_size=MAX_HEADER_BYTES,
+            max_body_size=0,
+            max_buffer_size=4 * MAX_HEADER_BYTES,
+            idle_connection_timeout=HEADER_SECONDS,
+            body_timeout=HEADER_SECONDS,
+        )
+        self.on_request = on_request
+        #: The connections that wait for their client, oldest first.
+        self.idle: dict[iostream.IOStream, None] = {}
+        self._deadlines: dict[iostream.IOStream, asyncio.TimerHandle] = {}
+        self._limit = _connection_limit()
+
+    def start_request(self, server_conn: object, request_conn: Any) -> Request:
+        return Request(self, request_conn)
+
+    def handle_stream(self, stream: iostream.IOStream, address: Any) -> None:
+        if len(self._deadlines) >= self._limit:
+            metrics.count_dropped_connection()
+            # Turning newcomers away instead would let idle clients shut the port.
+            victim = next(iter(self.idle), stream)
+            self._forget(victim)
+            victim.close()
+            if victim is stream:
+                return
+        loop = asyncio.get_running_loop()
+        self._deadlines[stream] = loop.call_later(CONNECTION_SECONDS, stream.close)
+        self.idle[stream] = None
+        super().handle_stream(stream, address)
+
+    def on_close(self, server_conn: Any) -> None:
+        self._forget(server_conn.stream)
+        super().on_close(server_conn)
+
+    def _forget(self, stream: iostream.IOStream) -> None:
+        self.idle.pop(stream, None)
+        if deadline := self._deadlines.pop(stream, None):
+            deadline.cancel()
