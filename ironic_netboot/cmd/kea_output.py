@@ -40,7 +40,7 @@ def _table(rows: Sequence[Row], columns: Sequence[str]) -> str:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         value = ', '.join(map(str, value))
     text = '' if value is None else str(value)
     # Any DHCP client can choose its host name, terminal escapes included.

@@ -1,6 +1,7 @@
 """The ``kea`` commands that talk to running servers."""
 
 import argparse
+import contextlib
 import dataclasses
 
 from ironic_netboot import exception
@@ -112,6 +113,15 @@ def _lease_row(lease: leases.Lease) -> kea_output.Row:
     }
 
 
+def _check_database() -> None:
+    from ironic_netboot.conf import CONF
+    from ironic_netboot.dhcp import settings
+
+    if CONF.kea.hosts_connection:
+        with contextlib.closing(settings.host_database()) as database:
+            database.series()
+
+
 def _add_subnet(args: argparse.Namespace) -> int:
     request = subnets.Request(
         addresses.Subnet(args.subnet, tuple(args.pool), tuple(args.router)),
@@ -132,7 +142,7 @@ def _add_subnet(args: argparse.Namespace) -> int:
             'command': outcome.command,
             'saved_to': outcome.saved_to,
         }
-        for outcome in subnets.add(_client(args), request)
+        for outcome in subnets.add(_client(args), request, _check_database)
     ]
     kea_output.show(rows, ('url', 'subnet', 'id', 'result', 'saved_to'), args.json)
     return 0

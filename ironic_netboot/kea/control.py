@@ -138,6 +138,16 @@ class Daemon:
         return Unreachable(f'{self}: {cause}')
 
 
+def subnets_of(config: Json) -> list[Json]:
+    """Return a daemon's subnets, with those in its shared networks."""
+    return [
+        subnet
+        for holder in (config, *config.get('shared-networks', []))
+        for version in VERSIONS
+        for subnet in holder.get(f'subnet{version}', [])
+    ]
+
+
 def _passwords(value: object) -> Iterator[str]:
     if isinstance(value, dict):
         for key, each in value.items():

@@ -56,22 +56,14 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
 
 def _of_daemon(daemon: control.Daemon) -> Status:
     status = daemon.call('status-get')
-    running = daemon.config_get()
-    key = f'subnet{daemon.version}'
-    subnets = [
-        subnet
-        for holder in (running, *running.get('shared-networks', []))
-        for subnet in holder.get(key, [])
-    ]
+    subnets = control.subnets_of(daemon.config_get())
+    about = daemon.call('version-get').get('extended', '').split()
     assigned = 'assigned-addresses' if daemon.version == 4 else 'assigned-nas'
     pair = ha.State.of(status)
     return Status(
         url=daemon.url,
         ip_version=daemon.version,
-        kea_version=daemon.call('version-get')
-        .get('extended', '')
-        .partition('\n')[0]
-        .partition(' ')[0],
+        kea_version=about[0] if about else None,
         uptime=status['uptime'],
         subnets=len(subnets),
         leases=sum(

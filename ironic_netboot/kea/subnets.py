@@ -1,5 +1,6 @@
 """Add a subnet to running servers: to all of them, and for good."""
 
+from collections.abc import Callable
 import dataclasses
 import ipaddress
 
@@ -45,9 +46,17 @@ class Request:
         )
 
 
-def add(client: control.Client, request: Request) -> list[Outcome]:
-    """Change no server until all have agreed. Repeating it finishes a broken run."""
-    daemons = client.retrying(lambda: _check_all(client, request))
+def add(
+    client: control.Client,
+    request: Request,
+    check_database: Callable[[], object] | None = None,
+) -> list[Outcome]:
+    """Change no server until all have agreed. Repeating it finishes a broken run.
+
+    :param check_database: Raises if the host database is down. ``config-test``
+        does not notice that, but ``config-set`` does, and leaves Kea deaf.
+    """
+    daemons = client.retrying(lambda: _check_all(client, request, check_database))
     outcomes: list[Outcome] = []
     for daemon in daemons:
         try:
@@ -61,7 +70,11 @@ def add(client: control.Client, request: Request) -> list[Outcome]:
     return outcomes
 
 
-def _check_all(client: control.Client, request: Request) -> list[control.Daemon]:
+def _check_all(
+    client: control.Client,
+    request: Request,
+    check_database: Callable[[], object] | None,
+) -> list[control.Daemon]:
     version = request.subnet.network.version
     configs = {}
     for daemon in client.daemons(version):
@@ -75,10 +88,18 @@ def _check_all(client: control.Client, request: Request) -> list[control.Daemon]
     for daemon, running in configs.items():
         if wanted := _with_subnet(daemon, running, request):
             daemon.config_test(wanted)
+            if check_database and _would_reopen_database(daemon, running):
+                check_database()
     for daemon in configs:
         # A server that cannot save would lose the subnet at its next start.
         daemon.config_write()
     return list(configs)
+
+
+def _would_reopen_database(daemon: control.Daemon, running: Json) -> bool:
+    if not running.get('hosts-databases'):
+        return False
+    return f'subnet{daemon.version}-add' not in daemon.call('list-commands')
 
 
 def _check_whole_pairs(configs: dict[control.Daemon, Json]) -> None:
@@ -103,16 +124,13 @@ def _with_subnet(
     key = f'subnet{daemon.version}'
     network = request.subnet.network
     entry = request.entry(running)
-    # Kea itself accepts subnets that overlap, and then picks one by chance.
-    for holder in (running, *running.get('shared-networks', [])):
-        for other in holder.get(key, []):
-            if _essence(other) == _essence(entry):
-                return None
-            if fault := _clash(entry, other):
-                raise exception.InvalidConfiguration(
-                    f'cannot add {network} to {daemon}: {fault}'
-                )
-    if fault := _deafness(running, request) or _leased_server(running, request):
+    others = control.subnets_of(running)
+    if _essence(entry) in map(_essence, others):
+        return None
+    # config-test passes most of these, overlapping subnets included.
+    faults = [_clash(entry, other) for other in others]
+    faults += [_deafness(running, request), _leased_server(running, request)]
+    if fault := next(filter(None, faults), None):
         raise exception.InvalidConfiguration(
             f'cannot add {network} to {daemon}: {fault}'
         )
