@@ -84,7 +84,7 @@ class Benchmark:
             )
         self.fleet = fleet.Fleet(site, self.conductors)
         self.fleet.grow_to(SMALL)
-        self.parts = {
+        self.parts: dict[str, list[process.Process]] = {
             'listener': [self.front.ironic],
             'conductors': [each.ironic for each in self.conductors],
             'MariaDB': [site.database],
@@ -142,20 +142,21 @@ class Benchmark:
         }
         print(f'\n{CLIENTS} clients, {LARGE} nodes, median of {ROUNDS} rounds')
         print(
-            f'  {"":12}{"per s":>8}{"range":>14}{"p50 ms":>9}{"p99 ms":>9}{"x lookup":>10}{"of nginx":>10}'
+            f'  {"":12}{"per s":>8}{"range":>14}{"p50 ms":>9}{"p99 ms":>9}'
+            f'{"x lookup":>10}{"of nginx":>10}'
         )
         for name, runs in results.items():
             pooled = load.Result(latencies=[each for r in runs for each in r.latencies])
             spread = f'{min(r.rate for r in runs):.0f}-{max(r.rate for r in runs):.0f}'
             print(
                 f'  {name:12}{rates[name]:8.0f}{spread:>14}'
-                f'{pooled.percentile(50) * 1000:9.1f}{pooled.percentile(99) * 1000:9.1f}'
-                f'{rates[name] / rates["/v1/lookup"]:10.1f}{rates[name] / rates["nginx"]:10.1%}'
+                f'{pooled.percentile(50) * 1000:9.1f}'
+                f'{pooled.percentile(99) * 1000:9.1f}'
+                f'{rates[name] / rates["/v1/lookup"]:10.1f}'
+                f'{rates[name] / rates["nginx"]:10.1%}'
             )
         busy = statistics.median(each.client_cpu for each in results['nginx'])
-        print(
-            f'  Against nginx the client used {busy:.0%} of a core, so that rate is a floor.'
-        )
+        print(f'  nginx could do more: the client used {busy:.0%} of a core.')
         self.goal(
             'the listener serves 4 times the rate of /v1/lookup',
             rates['listener'] >= 4 * rates['/v1/lookup'],
@@ -175,7 +176,8 @@ class Benchmark:
             f'{name} {ms:.2f}' for name, ms in zip(self.parts, spent, strict=True)
         )
         print(
-            f'  {len(self.fleet.machines):6} nodes: {total:.2f} ms ({shares}); {rate:.0f} per s'
+            f'  {len(self.fleet.machines):6} nodes: {total:.2f} ms ({shares}); '
+            f'{rate:.0f} per s'
         )
         return total
 
@@ -204,7 +206,8 @@ class Benchmark:
         watcher.join()
         print(
             f'\n{SMALL} machines at once\n'
-            f'  last script after {result.seconds:.1f} s, half within {result.percentile(50):.1f} s; '
+            f'  last script after {result.seconds:.1f} s, '
+            f'half within {result.percentile(50):.1f} s; '
             f'{result.retries} retries, {result.wrong} lost\n'
             f"  Ironic's API answered {len(waits)} of {len(waits) + len(failures)} "
             f'requests meanwhile, the slowest in {max(waits, default=0):.2f} s'
@@ -239,7 +242,7 @@ class Benchmark:
 
     def unknown_macs(self) -> None:
         print(f'\n{RANDOM_REQUESTS} requests for random MACs, after {LARGE} to warm up')
-        # Frozen, the conductors can neither answer a call nor send queries of their own.
+        # Frozen, the conductors neither answer a call nor send queries of their own.
         with contextlib.ExitStack() as frozen:
             for conductor in self.conductors:
                 conductor.freeze()
@@ -267,8 +270,8 @@ class Benchmark:
             r'(?m)^ironic_netboot_rpc_failures_total.*unreachable', metrics
         )
         print(
-            f'  {result.rate:.0f} per s; for each, {queries:.2f} queries, {lookups:.2f} index '
-            f'look-ups and {scanned + walked:.2f} rows scanned\n'
+            f'  {result.rate:.0f} per s; for each, {queries:.2f} queries, '
+            f'{lookups:.2f} index look-ups and {scanned + walked:.2f} rows scanned\n'
             f'  workers: at most {self.peak_memory:.0f} MB resident in this run; '
             f'the most that one grew is {growth:.1f} MB'
         )
@@ -297,7 +300,8 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     model = re.search(r'model name\s*: (.*)', pathlib.Path('/proc/cpuinfo').read_text())
     print(
-        f'{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, '
+        f'{len(os.sched_getaffinity(0))} cores of '
+        f'{model[1] if model else platform.machine()}, '
         f'Python {platform.python_version()}; two conductors on JSON-RPC and MariaDB'
     )
     started = time.monotonic()

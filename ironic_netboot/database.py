@@ -37,13 +37,13 @@ def _mysql_engine(connection: str) -> sa.Engine:
     )
 
 
-def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[sa.Row[Any]]:
+def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
     """Run a query on the primary, never a replica. Call it only after forking."""
     url = CONF.database.connection
     is_mysql = url.startswith('mysql')
     engine = _mysql_engine(url) if is_mysql else enginefacade.writer.get_engine()
 
-    def attempt() -> Sequence[sa.Row[Any]]:
+    def attempt() -> Sequence[Sequence[Any]]:
         with engine.connect() as connection:
             return connection.execute(query, values).all()
 

@@ -67,7 +67,7 @@ class Request(httputil.HTTPMessageDelegate):
         self._server.idle[stream] = None
         status, header_list, body = answer
         code, _, reason = status.partition(' ')
-        headers = httputil.HTTPHeaders([*header_list, ('Connection', 'close')])
+        headers = httputil.HTTPHeaders(dict(header_list, Connection='close'))
         line = httputil.ResponseStartLine('HTTP/1.1', int(code), reason)
         self._connection.write_headers(line, headers, body)
         self._connection.finish()
