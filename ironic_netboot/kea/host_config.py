@@ -20,6 +20,7 @@ SCRIPT_SETTING = {
 
 _DATABASE_HOOKS = {'mysql': 'libdhcp_mysql.so', 'postgresql': 'libdhcp_pgsql.so'}
 _TLS = {'ssl_ca': 'trust-anchor', 'ssl_cert': 'cert-file', 'ssl_key': 'key-file'}
+_TIMEOUTS = {'mysql': 'read-timeout', 'postgresql': 'tcp-user-timeout'}
 _RECONNECT = {
     # Otherwise Kea exits with its database. Once a second, this lasts for decades.
     'max-reconnect-tries': 2**31 - 1,
@@ -54,7 +55,7 @@ def add_to(
     version = 4 if 'Dhcp4' in config else 6
     daemon = config[f'Dhcp{version}']
 
-    hooks = {hook: {}} if kea3 else {}
+    hooks: dict[str, Json] = {hook: {}} if kea3 else {}
     hooks['libdhcp_flex_option.so'] = {
         'options': [_flex_option(daemon['client-classes'], version)]
     }
@@ -106,8 +107,8 @@ def _database(location: host_connection.Location, kea3: bool) -> Json:
                 f'{location}: Kea needs the {key} in printable ASCII, with no '
                 f'{"" if key == "password" else "space, "}apostrophe or backslash'
             )
-    starting = {'retry-on-startup': True} if kea3 else {}
-    return {**access, 'port': location.port, 'readonly': True} | _RECONNECT | starting
+    newer = {'retry-on-startup': True, _TIMEOUTS[location.kind]: 10} if kea3 else {}
+    return {**access, 'port': location.port, 'readonly': True} | _RECONNECT | newer
 
 
 def _classes(site: list[Json], version: int) -> list[Json]:

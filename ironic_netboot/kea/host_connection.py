@@ -220,13 +220,13 @@ class Connector:
 
 
 def _code(error: sa.exc.DBAPIError) -> object:
-    arguments = getattr(error.orig, 'args', ())
+    arguments: tuple[object, ...] = getattr(error.orig, 'args', ())
     return getattr(error.orig, 'sqlstate', None) if len(arguments) < 2 else arguments[0]
 
 
 def _cause(error: sa.exc.DBAPIError) -> str:
     # PostgreSQL's further lines quote the statement and its values.
-    arguments = getattr(error.orig, 'args', ())
+    arguments: tuple[object, ...] = getattr(error.orig, 'args', ())
     text = str(arguments[-1]) if arguments else ''
     return text.partition('\n')[0] or type(error.orig).__name__
 

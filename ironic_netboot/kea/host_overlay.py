@@ -92,7 +92,8 @@ def uncover(fields: Fields, covered: Covered, version: int) -> Fields:
     """Return the operator's values. One that was edited meanwhile stays edited."""
     theirs = dict(fields)
     for column, (before, ours) in covered.items():
-        if fields[column] == ours:
+        # Kea's own commands write a NULL back as an empty string or a zero.
+        if (fields[column] or None) == ours:
             theirs[column] = before
     names = theirs[CLASSES[version]]
     if names and _OUR_CLASSES.search(names):

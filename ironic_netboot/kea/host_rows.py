@@ -44,7 +44,7 @@ def write(
         changes.execute(connection)
         _release(connection, version, [row for row in rows if _is_spare(row, wanted)])
     return {
-        mac: new and host_ledger.Entry(new, covered[mac], digests[mac])
+        mac: host_ledger.Entry(new, covered[mac], digests[mac]) if new else None
         for mac, new in wanted.items()
     }
 
@@ -222,7 +222,7 @@ def _release(connection: sa.Connection, version: int, rows: Sequence[Any]) -> No
     these = hosts.c.host_id.in_([row.host_id for row in rows])
     subnet = host_tables.subnet_id[version]
     ours = ('host_id', 'dhcp_identifier', 'dhcp_identifier_type', 'user_context')
-    used = [
+    used: list[sa.ColumnElement[bool]] = [
         column.is_not(None)
         for column in hosts.c
         if column.name not in (*ours, subnet.name)

@@ -57,15 +57,20 @@ def push(client: control.Client, answer: bool) -> None:
     A restart undoes this, so call it on every pass. It costs a ``config-get``,
     and a ``config-set`` only where the switch stands the wrong way.
     """
+    reached = False
     failures = []
     for version in control.VERSIONS:
         for daemon in client.daemons(version):
             try:
                 _push(daemon, answer)
+                reached = True
             except control.NotServed:
                 continue
             except control.ControlError as error:
                 failures.append(error)
+    if reached:
+        # The next pass catches up with a daemon that is down.
+        failures = [e for e in failures if not isinstance(e, control.Unreachable)]
     if failures:
         raise type(failures[0])('; '.join(map(str, failures)))
 

@@ -17,6 +17,9 @@ from ironic_netboot.kea.reservations import Reservation
 from ironic_netboot.kea.reservations import Stored
 from ironic_netboot.kea.reservations import parse_mac
 
+# So many MACs a statement keep it within the time-out and PostgreSQL's parameters.
+_BATCH = 250
+
 _Ledger = Mapping[bytes, host_ledger.Entry | None]
 _Wanted = dict[bytes, Reservation | None]
 
@@ -126,8 +129,11 @@ class HostDatabase:
                         f'{host_ledger.FORMAT}: a newer ironic-netboot may have '
                         'written it'
                     )
-            host_ledger.claim(connection, [mac for mac in wanted if mac not in ledger])
-            host_ledger.write(connection, host_rows.write(connection, wanted, ledger))
+            ordered = sorted(wanted)
+            for start in range(0, len(ordered), _BATCH):
+                part = {mac: wanted[mac] for mac in ordered[start : start + _BATCH]}
+                host_ledger.claim(connection, [m for m in part if m not in ledger])
+                host_ledger.write(connection, host_rows.write(connection, part, ledger))
             return True
 
         return self._connector.run(work) if macs else True

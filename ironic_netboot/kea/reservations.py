@@ -89,7 +89,8 @@ class Boot:
             Option(code, bytes.fromhex(value))
             for code, value in data.get('options', ())
         )
-        return cls(**data | {'options': options})
+        fields: Json = data | {'options': options}
+        return cls(**fields)
 
 
 @dataclasses.dataclass(frozen=True)
