@@ -123,7 +123,7 @@ def _add_pair_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_control_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("hooks and control, with paths on Kea's host")
-    path = kea_flags.typed(kea_flags.parse_path)
+    path = kea_flags.typed(_parse_plain_path)
     group.add_argument(
         '--hooks-dir',
         type=path,
@@ -144,6 +144,14 @@ def _add_control_arguments(parser: argparse.ArgumentParser) -> None:
         ('--tls-key', "this server's private key"),
     ):
         group.add_argument(flag, type=path, metavar='FILE', help=f'for https: {text}')
+
+
+def _parse_plain_path(text: str) -> pathlib.Path:
+    path = kea_flags.parse_path(text)
+    # Kea's JSON parser misreads or refuses the escapes for anything else.
+    if not (str(path).isascii() and str(path).isprintable()):
+        raise exception.InvalidConfiguration(f'{str(path)!r} is not printable ASCII')
+    return path
 
 
 def _parse_relayed_subnet(text: str) -> addresses.Subnet:

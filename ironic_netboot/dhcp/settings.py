@@ -41,6 +41,10 @@ def login() -> tuple[str, str] | None:
         raise exception.InvalidConfiguration(
             'set both [kea]username and [kea]password, or neither'
         )
+    if not f'{user}{password}'.isascii():
+        raise exception.InvalidConfiguration(
+            "[kea]username and [kea]password must be ASCII to go into Kea's file"
+        )
     # Refuse now what the client would refuse.
     control_channels.Credentials(user, password)
     return (user, password) if user else None

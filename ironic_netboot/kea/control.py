@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from collections.abc import Iterator
 from collections.abc import Sequence
+import logging
 import time
 from typing import Any
 from typing import TypeVar
@@ -12,6 +13,8 @@ import tenacity
 from ironic_netboot import exception
 from ironic_netboot.kea import control_channels
 from ironic_netboot.kea.options import Json
+
+LOG = logging.getLogger(__name__)
 
 T = TypeVar('T')
 
@@ -202,11 +205,11 @@ class Client:
 
     def ask(self, version: int, job: Callable[[Daemon], T]) -> T:
         """Return the job's result from the first daemon that can do it."""
-        return self.retrying(lambda: next(self._results(version, job)))
+        return self.retrying(lambda: self._results(version, job, every=False))[0]
 
     def ask_each(self, version: int, job: Callable[[Daemon], T]) -> list[T]:
         """Return the job's results from all that can do it: one at least."""
-        return self.retrying(lambda: list(self._results(version, job)))
+        return self.retrying(lambda: self._results(version, job, every=True))
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Repeat the attempt, a bounded number of times, while no answer comes."""
@@ -217,23 +220,25 @@ class Client:
             reraise=True,
         )(attempt)
 
-    def _results(self, version: int, job: Callable[[Daemon], T]) -> Iterator[T]:
-        answered = False
+    def _results(
+        self, version: int, job: Callable[[Daemon], T], every: bool
+    ) -> list[T]:
+        results: list[T] = []
         failures: list[ControlError] = []
         for daemon in sorted(self._daemons[version], key=lambda each: each.resting):
-            if answered and daemon.resting:
-                continue
+            if results and (daemon.resting or not every):
+                break
             try:
-                result = job(daemon)
+                results.append(job(daemon))
             except NotServed:
                 continue
             except ControlError as error:
                 failures.append(error)
-                continue
-            answered = True
-            yield result
-        if not answered:
+        if not results:
             raise self._summary(version, failures)
+        for failure in failures:
+            LOG.warning('Going on without %s', failure)
+        return results
 
     def _summary(self, version: int, failures: list[ControlError]) -> ControlError:
         if not failures:

@@ -66,7 +66,8 @@ class Credentials:
 
 
 class Channel(Protocol):
-    url: str
+    @property
+    def url(self) -> str: ...
 
     def exchange(self, request: dict[str, Any]) -> dict[str, Any]:
         """Return Kea's answer, or raise ChannelError."""

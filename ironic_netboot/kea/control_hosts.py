@@ -108,7 +108,7 @@ def _addresses(
         return [str(ipaddress.IPv4Address(row['ipv4_address'] or 0))]
     table = host_tables.ipv6_reservations
     # Type 0 is an address, and 2 a delegated prefix.
-    query = sa.select(sa.column('address')).where(
+    query: sa.Select = sa.select(sa.column('address')).where(
         table.c.host_id == row['host_id'], sa.column('type') == 0
     )
     # The column is text up to Kea 2.2, and bytes or inet later.

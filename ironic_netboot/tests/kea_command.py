@@ -8,6 +8,7 @@ import os
 import pathlib
 import tempfile
 from unittest import mock
+import warnings
 
 from ironic_netboot import conf
 from ironic_netboot.cmd import main
@@ -52,6 +53,7 @@ def run(*words, **kea_options):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, environment, clear=True),
+        warnings.catch_warnings(action='ignore'),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

@@ -162,7 +162,8 @@ class TestAgent(Guarded, base.ControlTestCase):
             'key-file': key,
             'authentication': {'type': 'basic', 'clients': [user]},
         }
-        cls.urls = [cls.start_agent(*cls.servers.values(), settings=settings).url]
+        cls.agent = cls.start_agent(*cls.servers.values(), settings=settings)
+        cls.urls = [cls.agent.url]
 
     def test_one_daemon_down_leaves_the_others_leases(self):
         mac = dhcp_client.new_mac()
@@ -176,6 +177,17 @@ class TestAgent(Guarded, base.ControlTestCase):
         self.assertIn('kea-dhcp6 at', self.command('leases', '-6').error())
         rows = self.command('status', '--json').json(status=1)
         self.assertEqual([False, True], [bool(row['problem']) for row in rows])
+
+    def test_a_hung_agent_times_out_and_the_next_url_answers(self):
+        self.agent.signal(signal.SIGSTOP)
+        self.addCleanup(self.agent.signal, signal.SIGCONT)
+        with self.assertRaisesRegex(control.Unreachable, 'no answer in 0.2 s'):
+            self.client(timeout=0.2, retries=0).call(4, 'status-get')
+        urls = [self.agent.url, self.servers[4].url]
+        client = control.Client(urls, timeout=1, **self.credentials)
+        with self.assertLogs(control.LOG) as logs:
+            self.assertEqual(self.servers[4].pid, client.call(4, 'status-get')['pid'])
+        self.assertIn(self.agent.url, logs.output[0])
 
     def test_an_agent_for_one_version(self):
         folder = self.folder / 'lone'

@@ -87,6 +87,7 @@ class Pair:
         for url in self.urls:
             self.assert_found(given, [url])
         if self.mode == ha.LOAD_BALANCING:
+            self.check_a_changing_client_id()
             middle = self.bridge.subnet[175]
             halves = {ipaddress.ip_address(each) > middle for each in given.values()}
             self.assertEqual({False, True}, halves)
@@ -116,6 +117,17 @@ class Pair:
         )
         with self.assertRaisesRegex(control.Denied, 'HTTP 403'):
             client.call(self.bridge.subnet.version, 'config-get')
+
+    def check_a_changing_client_id(self):
+        """Each stage of a boot may be assigned to the other server."""
+        mac, seen = dhcp_client.new_mac(), set()
+        for number in range(8):
+            address = self.host.lease(
+                ('client_id', bytes([0, number])), mac=mac
+            ).address
+            self.assert_found({mac: str(address)}, self.urls)
+            seen.add(address)
+        self.assertGreater(len(seen), 1)
 
     def check_a_subnet_reaches_both(self):
         self.assertIn('paired with kea2', self.add_subnet(1, self.urls[:1]).error())

@@ -71,6 +71,7 @@ class TestCommands(testtools.TestCase):
         ('needs another port', *PAIR, '--http-socket', 'http://0.0.0.0:8004'),
         ('could reconfigure Kea', '--http-socket', 'http://192.0.2.2:8000'),
         ('has no libdhcp_lease_cmds.so', '--hooks-dir', '/none'),
+        ('not printable ASCII', '--tls-ca', '/\u20ac.pem'),
         ('needs an IPv6 subnet', '--duid-reservations'),
     )
     @ddt.unpack
@@ -95,6 +96,14 @@ class TestCommands(testtools.TestCase):
     @ddt.unpack
     def test_the_other_commands_refuse(self, cause, *words):
         self.assertIn(cause, kea_command.run(*words).error())
+
+    @ddt.data(('', 'set both'), ('secret\u20ac', 'must be ASCII'))
+    @ddt.unpack
+    def test_a_login_that_kea_could_not_ask_for(self, password, cause):
+        flags = ('--http-socket', 'http://192.0.2.2:8000')
+        line = self.config(*flags, username='ironic', password=password).error()
+        self.assertIn(cause, line)
+        self.assertNotIn('secret', line)
 
     def test_status_has_one_row_for_a_dead_url(self):
         url = f'unix://{self.folder}/none'
