@@ -33,6 +33,7 @@ _MANAGER = 'ironic.conductor.manager:ConductorManager'
 _PREPARE_METHODS = {'prepare_ramdisk': Kind.RAMDISK, 'prepare_instance': Kind.INSTANCE}
 _CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
 _GET_NODE_ROW = 'ironic.db.sqlalchemy.api:Connection.get_node_by_uuid'
+_PROCESS_EVENT = 'ironic.conductor.task_manager:TaskManager.process_event'
 _KEPT_CONNECTIONS = 256
 _LISTEN_BACKLOG = 1024
 
@@ -52,6 +53,7 @@ CONDUCTOR_SEAMS = (
     ),
     _BOOT_INTERFACE,
     _GET_NODE_ROW,
+    _PROCESS_EVENT,
     _CREATE_ROOT_SCRIPT,
     _RPC_SERVICE,
     _START_HTTP_SERVER,
@@ -150,6 +152,19 @@ def watch_ipxe_interfaces(
             _wrap(f'{interface}.{method}', watcher(around_prepare, kind))
         for method in _CLEAN_UP_METHODS:
             _wrap(f'{interface}.{method}', watcher(around_clean_up))
+
+
+def watch_state_changes(changed: Callable[[Any, str], None]) -> None:
+    """Report each task with its node's former state, before any work starts."""
+
+    def process_event(
+        original: Callable[..., None], task: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        former_state = task.node.provision_state
+        original(task, *args, **kwargs)
+        changed(task, former_state)
+
+    _wrap(_PROCESS_EVENT, process_event)
 
 
 def enlarge_http_servers() -> None:

@@ -29,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='as root: boot Linux on BIOS and UEFI through Kea, in a network namespace',
     )
+    parser.add_argument(
+        '--kea-provider',
+        action='store_true',
+        help="like --kea, with Kea as Ironic's DHCP provider: a reservation a node",
+    )
     parser.add_argument('--ipv6', action='store_true', help='with --kea: use IPv6 only')
     parser.add_argument(
         '--kernel',
@@ -53,12 +58,14 @@ def _interrupt(number: int, frame: object) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    if (args.ipv6 or args.kernel) and not args.kea:
-        raise exception.LabError('--ipv6 and --kernel need --kea')
+    kea = args.kea or args.kea_provider
+    if (args.ipv6 or args.kernel) and not kea:
+        raise exception.LabError('--ipv6 and --kernel need --kea or --kea-provider')
     if args.kill_holder and args.conductors < 2:
         raise exception.LabError('--kill-holder needs --conductors 2 or more')
-    if args.kea and os.geteuid():
-        raise exception.LabError('--kea needs root, to make a network namespace')
+    if kea and os.geteuid():
+        flag = '--kea' if args.kea else '--kea-provider'
+        raise exception.LabError(f'{flag} needs root, to make a network namespace')
     for each in _ENDING_SIGNALS:
         signal.signal(each, _interrupt)
 
@@ -66,7 +73,8 @@ def _run(args: argparse.Namespace) -> int:
 
     plan = tour.Plan(
         conductors=args.conductors,
-        kea=args.kea,
+        kea=kea,
+        kea_provider=args.kea_provider,
         ipv6=args.ipv6,
         keep=args.keep,
         kill_holder=args.kill_holder,

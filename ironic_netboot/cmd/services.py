@@ -17,6 +17,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     # Ironic's modules read options as they are imported.
     from ironic_netboot.api import app
     from ironic_netboot.conductor import service
+    from ironic_netboot.dhcp import kea
     from ironic_netboot.drivers.modules import root_script
 
     # Fail here, in the parent: a worker that fails is restarted for ever.
@@ -24,6 +25,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     seams.require(seams.CONDUCTOR_SEAMS)
     if conf.CONF.pxe.ipxe_use_boot_config_api:
         root_script.render(urls.api_root_url())
+    kea.check_set_up()
     if embed_api and (
         'netboot' in conf.CONF.api.middleware or conf.CONF.netboot.listen_in_combined
     ):

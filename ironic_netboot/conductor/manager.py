@@ -22,6 +22,7 @@ from ironic_netboot.conductor import node_row
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import kea
 from ironic_netboot.drivers.modules import ipxe_config
 from ironic_netboot.drivers.modules import ipxe_script
 from ironic_netboot.drivers.modules import root_script
@@ -75,6 +76,15 @@ class NetbootConductorManager(manager.ConductorManager):
             sweeper.sweep(context)
 
         self._sweep_boot_files = sweep_boot_files
+        seams.watch_state_changes(kea.follow_state)
+
+        @periodics.periodic(
+            CONF.kea.sync_interval, run_immediately=True, enabled=kea.is_chosen()
+        )
+        def sync_kea(context: RequestContext) -> None:
+            kea.sync_all(functools.partial(seams.ring_gives, self))
+
+        self._sync_kea = sync_kea
 
     def del_host(self, *args: Any, **kwargs: Any) -> None:
         if hasattr(self, '_takeovers'):

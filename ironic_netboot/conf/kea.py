@@ -49,7 +49,8 @@ OPTS: list[cfg.Opt] = [
     ),
     cfg.StrOpt(
         'tftp_server_v6',
-        help='The site-wide IPv6 address that serves loaders by TFTP.',
+        help='The site-wide IPv6 address that serves loaders by TFTP. '
+        'Defaults to [pxe]tftp_server if that is IPv6, else to [DEFAULT]my_ipv6.',
     ),
     cfg.StrOpt(
         'loader_url',

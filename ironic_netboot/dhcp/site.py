@@ -1,7 +1,9 @@
 """The boot plan that Ironic's options describe."""
 
+from collections.abc import Callable
 from collections.abc import Iterator
 import contextlib
+import dataclasses
 
 import ironic.conf  # noqa: F401
 from oslo_config import cfg
@@ -9,6 +11,7 @@ from oslo_config import cfg
 from ironic_netboot import exception
 from ironic_netboot import urls
 from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import boot_options
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 
@@ -19,6 +22,7 @@ _LOADER_SOURCES = {
     boot.Firmware.X64: (('x86_64-uefi', 'x86_64'), 'uefi_ipxe_bootfile_name'),
     boot.Firmware.ARM64: (('aarch64-uefi', 'aarch64', 'arm64-uefi', 'arm64'), None),
 }
+_TFTP_OPTIONS = {4: 'tftp_server', 6: 'tftp_server_v6'}
 
 
 def boot_plan(
@@ -34,6 +38,36 @@ def boot_plan(
         loaders={each: name for each in boot.Firmware if (name := _loader(each))},
         loader_url=_loader_url(version, loader_url),
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class Servers:
+    """Where iPXE nodes of one IP version boot from. None: no such server."""
+
+    script_url: str | None
+    tftp_server: str | None
+    loader_url: str | None
+
+
+def servers(version: int) -> Servers:
+    """Return what ``boot_plan`` would use, without what it would refuse."""
+
+    def usable(find: Callable[[int, None], object]) -> str | None:
+        with contextlib.suppress(exception.InvalidConfiguration):
+            return str(find(version, None) or '') or None
+        return None
+
+    return Servers(usable(_script_url), usable(_tftp_server), usable(_loader_url))
+
+
+def check() -> None:
+    """Refuse site-wide addresses that no machine could boot from."""
+    for version, name in _TFTP_OPTIONS.items():
+        if CONF.kea[name]:
+            _tftp_server(version, None)
+    if url := CONF.kea.loader_url:
+        with _blaming('[kea]loader_url'):
+            boot.check_url(url, 6 if '[' in url else 4)
 
 
 @contextlib.contextmanager
@@ -53,7 +87,10 @@ def _script_url(version: int, url: str | None) -> str:
     source = '--root-script-url'
     if url is None:
         with _blaming("the API's URL"):
-            url = urls.root_script_url(urls.api_root_url())
+            roots = [urls.api_root_url(), *CONF.netboot.extra_root_urls]
+        # A dual-stack site that has no DNS lists its other address as an extra.
+        fitting = (each for each in roots if boot_options.reaches(each, version))
+        url = urls.root_script_url(next(fitting, roots[0]))
         source = "the API's URL (or set --root-script-url)"
     with _blaming(source):
         boot.check_url(url, version)
@@ -62,6 +99,10 @@ def _script_url(version: int, url: str | None) -> str:
 
 def _tftp_server(version: int, text: str | None) -> addresses.Address:
     source = '--tftp-server'
+    if text is None:
+        source = f'[kea]{_TFTP_OPTIONS[version]}'
+        with _blaming(source):
+            text = CONF.kea[_TFTP_OPTIONS[version]] or None
     if text is None:
         source = '[pxe]tftp_server (or set --tftp-server)'
         with _blaming(source):
@@ -76,7 +117,13 @@ def _tftp_server(version: int, text: str | None) -> addresses.Address:
 
 
 def _loader_url(version: int, url: str | None) -> str | None:
-    source = '[deploy]http_url (or set --loader-url)' if url is None else '--loader-url'
+    source = '--loader-url'
+    if url is None:
+        source = '[kea]loader_url (or set --loader-url)'
+        with _blaming(source):
+            url = CONF.kea.loader_url or None
+    if url is None:
+        source = '[deploy]http_url (or set --loader-url)'
     with _blaming(source):
         if url is None:
             url = CONF.deploy.http_url or None

@@ -4,12 +4,18 @@ from collections.abc import Iterator
 import contextlib
 import pathlib
 import shutil
+from typing import Any
 
 from ironic_netboot import exception
+from ironic_netboot.kea import config
+from ironic_netboot.kea import hosts
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
 from ironic_netboot.lab import kea
+from ironic_netboot.lab import kea_database
+from ironic_netboot.lab import kea_releases
+from ironic_netboot.lab import machine
 from ironic_netboot.lab import network
 from ironic_netboot.lab import servers
 
@@ -45,23 +51,81 @@ def isolated_cluster(
         yield new
 
 
-def start_network_services(site: cluster.Cluster, *kea_flags: str) -> None:
-    """Start Kea, and serve the loaders from an address that is no conductor's."""
-    bridge = site.network
-    assert isinstance(bridge, network.Bridge)
+def _bridge(site: cluster.Cluster) -> network.Bridge:
+    assert isinstance(site.network, network.Bridge)
+    return site.network
+
+
+def _start_gateway(site: cluster.Cluster) -> host.Host:
+    """Serve the loaders from an address that is no conductor's."""
+    bridge = _bridge(site)
     gateway = host.Host(site.folder, 0, bridge.gateway)
     gateway.http_root.chmod(0o755)
     _copy_loaders(gateway.http_root)
+    site.enter_context(gateway.file_server)
+    site.enter_context(servers.tftp(gateway.http_root, bridge.gateway))
+    site.enter_context(servers.router_advertisements(gateway.folder, bridge))
+    return gateway
+
+
+def _start_kea(site: cluster.Cluster, gateway: host.Host, *flags: str) -> None:
+    site.enter_context(
+        kea.dhcp_server(gateway.folder, _bridge(site), gateway.config_path, *flags)
+    )
+
+
+def start_network_services(site: cluster.Cluster, *kea_flags: str) -> None:
+    """Start Kea with a static configuration, and the loaders' servers."""
+    gateway = _start_gateway(site)
     gateway.configure(
         site.hosts[0].settings,
         {
             'deploy': {'http_url': gateway.files.url},
-            'pxe': {'tftp_server': bridge.gateway},
+            'pxe': {'tftp_server': gateway.files.host},
         },
     )
-    site.enter_context(gateway.file_server)
-    site.enter_context(servers.tftp(gateway.http_root, bridge.gateway))
-    site.enter_context(servers.router_advertisements(gateway.folder, bridge))
-    site.enter_context(
-        kea.dhcp_server(gateway.folder, bridge, gateway.config_path, *kea_flags)
-    )
+    _start_kea(site, gateway, *kea_flags)
+
+
+def start_kea_provider(site: cluster.Cluster, *kea_flags: str) -> hosts.HostDatabase:
+    """Start the same with a host database, and make Kea the hosts' DHCP provider.
+
+    Call it when the hosts have been added, and before they are started.
+    """
+    database = kea_database.Database(site.database)
+    database.load_schema(kea_releases.INSTALLED)
+    gateway = _start_gateway(site)
+    version = _bridge(site).subnet.version
+    control_socket = config.control_socket(kea.state_dir(gateway.folder), version)
+    settings: host.Settings = {
+        'dhcp': {'dhcp_provider': 'kea'},
+        'kea': {
+            'urls': f'unix://{control_socket}',
+            'hosts_connection': database.url,
+            'readonly_hosts_connection': database.reader_url,
+            'tftp_server' if version == 4 else 'tftp_server_v6': gateway.files.host,
+            'loader_url': gateway.files.url,
+        },
+    }
+    for member in site.hosts:
+        member.configure(settings)
+    gateway.configure(site.hosts[0].settings)
+    _start_kea(site, gateway, *kea_flags)
+    reader = hosts.HostDatabase(database.reader_url, timeout=30)
+    site.callback(reader.close)
+    return reader
+
+
+def universal_mac(number: int) -> str:
+    """On DHCPv6, Kea cannot recognise firmware with a locally administered MAC."""
+    return f'00:00:5e:00:53:{number:02x}'
+
+
+def reserved_node_fields(firmware: machine.Firmware) -> dict[str, Any]:
+    """A reservation names one loader, which Ironic picks by these fields."""
+    mode = 'bios' if firmware is machine.Firmware.BIOS else 'uefi'
+    over_http = firmware is machine.Firmware.UEFI_HTTP
+    return {
+        'boot_interface': 'http-ipxe' if over_http else 'ipxe',
+        'properties': {'capabilities': f'boot_mode:{mode}'},
+    }

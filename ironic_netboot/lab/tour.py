@@ -31,6 +31,7 @@ _CONSOLE_LINES = re.compile(
 class Plan:
     conductors: int = 1
     kea: bool = False
+    kea_provider: bool = False
     ipv6: bool = False
     keep: bool = False
     kill_holder: bool = False
@@ -75,13 +76,16 @@ class Tour:
         self.say(f'Starting Ironic with the plug-in, on {database}.')
         for _ in range(self.plan.conductors):
             site.add_fallback(self.cluster.add_host())
+        if self.plan.kea_provider:
+            self.reservations = site.start_kea_provider(self.cluster)
+            self.say("Kea, TFTP and the loaders are up. Kea is Ironic's DHCP provider.")
         self.cluster.start(*[host.COMBINED] * self.plan.conductors)
         for member in self.cluster.hosts:
             self.say(
                 f'Conductor {member.name} is up: API at {member.api.url}, '
                 f'files at {member.files.url}.'
             )
-        if self.plan.kea:
+        if self.plan.kea and not self.plan.kea_provider:
             site.start_network_services(self.cluster)
             self.say('Kea, TFTP and the loaders are up, with one static Kea config.')
 
@@ -89,16 +93,31 @@ class Tour:
         api, folder = self.cluster.client(), self.cluster.images
         linux = guest.linux_images(folder, self.kernel) if self.plan.kea else None
         nodes = []
-        for index in range(max(len(_OPERATIONS), self.plan.conductors)):
+        count = max(len(_OPERATIONS), self.plan.conductors)
+        for index, firmware in zip(range(count), self._firmware(), strict=False):
             name = f'node-{index + 1}'
             owner = self.cluster.hosts[index % self.plan.conductors]
+            fields = {}
+            if self.plan.kea_provider:
+                fields = site.reserved_node_fields(firmware)
+                fields['mac'] = site.universal_mac(index + 1)
             node = api.enrol_on(
-                owner.name, name, linux or guest.script_images(folder, name)
+                owner.name, name, linux or guest.script_images(folder, name), **fields
             )
             state = api.begin(node, _OPERATIONS[index % len(_OPERATIONS)])
             self.say(f'{name} ({node.mac}) is in "{state}" on conductor {owner.name}.')
+            if self.plan.kea_provider:
+                self._show_reservation(node)
             nodes.append(node)
         return nodes
+
+    def _show_reservation(self, node: client.Node) -> None:
+        stored = self.reservations.listing().get(node.mac)
+        boot = stored and stored.reservation.boot(6 if self.plan.ipv6 else 4)
+        if not boot:
+            raise exception.LabError(f'{node.name} has no reservation in Kea')
+        server = f' from {boot.next_server}' if boot.next_server else ''
+        self.say(f'Its reservation: {boot.loader}{server}, then {boot.script_url}.')
 
     def _kill_holder(self) -> None:
         # Not the first host: DHCP names its API.

@@ -1,0 +1,86 @@
+"""Ironic's DHCP options, which are spelt for dnsmasq, as plain data."""
+
+from collections.abc import Iterable
+from collections.abc import Mapping
+import ipaddress
+import re
+from typing import Any
+from typing import TypeVar
+from urllib import parse
+
+from ironic_netboot import exception
+
+T = TypeVar('T')
+
+#: Values by ``key``. None takes an option away.
+Changes = dict[str, str | None]
+
+BOOT_FILE = {4: 67, 6: 59}
+#: Stands for the boot file that iPXE gets in place of the loader.
+SCRIPT = 'script'
+_CLIENT_ID = 61
+
+_NAME = re.compile(r'(?:(?P<tag>[^,]+),)?(?:option6?:)?(?P<code>[0-9]{1,5})')
+_IPXE_TAGS = ('tag:ipxe', 'tag:ipxe6', '175')
+_FIRMWARE_TAGS = ('tag:!ipxe', 'tag:!ipxe6', '!175')
+
+
+class InvalidOption(exception.NetbootError):
+    """A DHCP option that cannot be given to Kea."""
+
+
+def key(version: int, code: int | str) -> str:
+    return f'{version}/{code}'
+
+
+def _split(option: Mapping[str, Any]) -> tuple[int, str | None, int, str | None]:
+    if not isinstance(option, Mapping) or not {'opt_name', 'opt_value'} <= {*option}:
+        raise InvalidOption('a DHCP option lacks its opt_name or opt_value')
+    name, value = str(option['opt_name']), option['opt_value']
+    match = _NAME.fullmatch(name)
+    if not match:
+        raise InvalidOption(f'DHCP option {name!r} must be named by its number')
+    version = str(option.get('ip_version') or 4)
+    if version not in ('4', '6'):
+        raise InvalidOption(f'DHCP option {name!r} is for IP version {version!r}')
+    tag, code = match['tag'], int(match['code'])
+    known_tag = tag in _IPXE_TAGS or tag in _FIRMWARE_TAGS
+    if tag and not (known_tag and code == BOOT_FILE[int(version)]):
+        raise InvalidOption(
+            f'DHCP option {name!r} has a tag, but only the boot file can have one, '
+            'and only that of iPXE'
+        )
+    return int(version), tag, code, None if value is None else str(value)
+
+
+def read(options: Iterable[Mapping[str, Any]]) -> Changes:
+    entries = [_split(each) for each in options]
+    with_loader = {version for version, tag, _, _ in entries if tag in _FIRMWARE_TAGS}
+    changes: Changes = {}
+    for version, tag, code, value in entries:
+        if (version, code) == (4, _CLIENT_ID):
+            # It tells Neutron how to recognise a client. Kea goes by the MAC.
+            continue
+        is_the_rest = not tag and code == BOOT_FILE[version] and version in with_loader
+        for_ipxe = tag in _IPXE_TAGS or is_the_rest
+        changes[key(version, SCRIPT if for_ipxe else code)] = value
+    return changes
+
+
+def of_version(options: Mapping[str, T], version: int) -> dict[str, T]:
+    """Return the values of one IP version, by their code as text."""
+    prefix = key(version, '')
+    return {
+        name.removeprefix(prefix): value
+        for name, value in options.items()
+        if name.startswith(prefix)
+    }
+
+
+def reaches(server: str, version: int) -> bool:
+    """Could a client of this IP version use this URL or host? A name may be either."""
+    try:
+        host = parse.urlsplit(server).hostname if '://' in server else server
+        return ipaddress.ip_address(host or '').version == version
+    except ValueError:
+        return True

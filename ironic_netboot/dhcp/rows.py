@@ -1,0 +1,128 @@
+"""What a port's row in Kea should be. The provider and the pass both ask here."""
+
+from collections.abc import Mapping
+import dataclasses
+import functools
+import json
+
+from ironic.common import states
+
+from ironic_netboot import exception
+from ironic_netboot import holder
+from ironic_netboot.dhcp import inventory
+from ironic_netboot.dhcp import record
+from ironic_netboot.dhcp import site
+from ironic_netboot.dhcp import translation
+from ironic_netboot.kea import reservations
+
+INSPECTION_STATES = (states.INSPECTING, states.INSPECTWAIT)
+# Only these are silenced, so a state that Ironic adds later keeps its DHCP.
+IDLE_STATES = (
+    states.ENROLL,
+    states.VERIFYING,
+    states.MANAGEABLE,
+    states.AVAILABLE,
+    states.INSPECTFAIL,
+)
+
+#: By MAC. None means no row.
+Rows = dict[str, reservations.Reservation | None]
+
+
+class BadPort(exception.NetbootError):
+    def __init__(self, port: inventory.Port, cause: object) -> None:
+        super().__init__(f'port {port.uuid} ({port.address!r}): {cause}')
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    """The site's settings."""
+
+    #: By IP version. None while the boot configuration API is off.
+    servers: Mapping[int, site.Servers] | None = dataclasses.field(
+        default=None, hash=False
+    )
+    inspection_filter: bool = False
+    #: The inspect interfaces that boot a ramdisk.
+    inspect_interfaces: tuple[str, ...] = ('agent',)
+    discovery: bool = False
+
+
+def phase(state: str) -> str:
+    """A change of state within a phase leaves the rows as they are."""
+    if state in INSPECTION_STATES:
+        return 'inspection'
+    return 'idle' if state in IDLE_STATES else 'in use'
+
+
+def is_on_inspection(node: inventory.Node, policy: Policy) -> bool:
+    return (
+        node.provision_state in INSPECTION_STATES
+        and node.inspect_interface in policy.inspect_interfaces
+    )
+
+
+def is_idle(node: inventory.Node, policy: Policy) -> bool:
+    if node.provision_state in INSPECTION_STATES:
+        return not (node.manages_inspection or is_on_inspection(node, policy))
+    return node.provision_state in IDLE_STATES
+
+
+def answers_unknown(nodes: list[inventory.Node], policy: Policy) -> bool:
+    """A node on inspection may boot from a NIC that is not enrolled yet."""
+    return (
+        not policy.inspection_filter
+        or policy.discovery
+        or any(is_on_inspection(node, policy) for node in nodes)
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(text: str | None) -> record.Record:
+    return record.Record.from_json(json.loads(text or 'null'))
+
+
+@functools.lru_cache(maxsize=1024)
+def _boots(
+    node_record: str | None, port_record: str | None, policy: Policy
+) -> dict[int, reservations.Boot]:
+    asked = _parse(node_record)
+    # PXELINUX and GRUB read their files from the server that they came from.
+    servers = policy.servers if asked.interface in holder.STOCK_INTERFACES else None
+    return translation.translate(asked.options, _parse(port_record).options, servers)
+
+
+def _options_apply(node: inventory.Node) -> bool:
+    """Ironic takes its options back only after a deployment, so go by the state."""
+    asked = _parse(node.record)
+    if asked.interface != node.boot_interface:
+        return False
+    if node.provision_state in INSPECTION_STATES:
+        return node.manages_inspection
+    if node.provision_state in IDLE_STATES:
+        return node.provision_state == asked.state
+    return True
+
+
+def for_port(
+    node: inventory.Node, port: inventory.Port, policy: Policy
+) -> reservations.Reservation | None:
+    """None means no row: the port is served as any unknown machine is."""
+    node_record = node.record if port.pxe_enabled and _options_apply(node) else None
+    if policy.inspection_filter and not node_record and is_idle(node, policy):
+        return reservations.Reservation(port.address, node.uuid, silenced=True)
+    boots = _boots(node_record, port.record, policy)
+    if not (boots or policy.inspection_filter):
+        return None
+    return reservations.Reservation(port.address, node.uuid, boots.get(4), boots.get(6))
+
+
+def for_node(node: inventory.Node, policy: Policy) -> Rows:
+    """Return the rows by MAC: all of them, or BadPort."""
+    wanted = {}
+    for port in node.ports:
+        try:
+            wanted[port.address] = for_port(node, port, policy)
+        except exception.NetbootError as error:
+            raise BadPort(port, error) from None
+    return wanted

@@ -1,0 +1,121 @@
+"""From Ironic's options to the boot that a reservation describes."""
+
+from collections.abc import Mapping
+import ipaddress
+from urllib import parse
+
+from ironic_netboot.dhcp import boot_options
+from ironic_netboot.dhcp import site
+from ironic_netboot.kea import reservations
+
+_VENDOR_CLASS = '60'
+_HTTP_CLIENT = 'HTTPClient'
+_TFTP_NAME, _TFTP_ADDRESS = '66', '150'
+# Not an option: dnsmasq's name for the BOOTP field.
+_NEXT_SERVER = '255'
+_TFTP_CODES = (_TFTP_NAME, _TFTP_ADDRESS, _NEXT_SERVER)
+
+Values = dict[str, str]
+
+
+def _loader_code(version: int) -> str:
+    return str(boot_options.BOOT_FILE[version])
+
+
+def _is_http(url: str) -> bool:
+    return url.startswith(('http://', 'https://'))
+
+
+def _site_wide(values: Values, version: int, servers: site.Servers) -> Values:
+    """Replace the preparing conductor's addresses. Empty if the site has none."""
+    loader, script = values.get(_loader_code(version)), values.get(boot_options.SCRIPT)
+    if not (loader and script):
+        return values
+    server = servers.loader_url if _is_http(loader) else servers.tftp_server
+    if not (server and servers.script_url):
+        return {}
+    moved = {boot_options.SCRIPT: servers.script_url}
+    if _is_http(loader):
+        # Ironic puts both in its http_url, and the name may have folders.
+        folder = script.rpartition('/')[0]
+        known = loader.startswith(f'{folder}/')
+        name = loader.removeprefix(folder) if known else parse.urlsplit(loader).path
+        loader = f'{server.rstrip("/")}/{name.lstrip("/")}'
+    elif version == 6:
+        loader = f'tftp://[{server}]{parse.urlsplit(loader).path}'
+    else:
+        moved |= dict.fromkeys(_TFTP_CODES, server)
+    return values | moved | {_loader_code(version): loader}
+
+
+def _is_reachable(values: Values, version: int) -> bool:
+    """Ironic always makes options for both versions, from the same addresses."""
+    loader = values.get(_loader_code(version), '')
+    server = loader if '://' in loader else values.get(_NEXT_SERVER, '')
+    return boot_options.reaches(server, version)
+
+
+def _address(values: Values, code: str) -> str | None:
+    text = values.pop(code, None)
+    try:
+        return None if text is None else str(ipaddress.IPv4Address(text))
+    except ValueError:
+        raise boot_options.InvalidOption(
+            f'DHCP option {code} must be an IPv4 address, not {text!r}: '
+            'see [pxe]tftp_server'
+        ) from None
+
+
+def _boot(values: Values, version: int) -> reservations.Boot:
+    rest = dict(values)
+    loader = rest.pop(_loader_code(version), None)
+    script_url = rest.pop(boot_options.SCRIPT, None)
+    name = address = next_server = None
+    if version == 6:
+        # Ironic leaves DHCPv6's vendor class out, but firmware needs it there too.
+        http = _is_http(loader or '')
+    else:
+        name = rest.pop(_TFTP_NAME, None)
+        address = _address(rest, _TFTP_ADDRESS)
+        next_server = _address(rest, _NEXT_SERVER)
+        if http := rest.get(_VENDOR_CLASS) == _HTTP_CLIENT:
+            del rest[_VENDOR_CLASS]
+    return reservations.Boot(
+        loader=loader,
+        script_url=script_url,
+        next_server=next_server,
+        tftp_server_name=name,
+        tftp_server_address=address,
+        http=http,
+        options=tuple(
+            reservations.Option.parse(version, int(code), rest[code])
+            for code in sorted(rest, key=int)
+        ),
+    )
+
+
+def translate(
+    options: Mapping[str, str],
+    port_options: Mapping[str, str],
+    servers: Mapping[int, site.Servers] | None,
+) -> dict[int, reservations.Boot]:
+    """Return the boot of each IP version that can work.
+
+    ``servers`` replace those in the node's options, but not in the port's own.
+    """
+    boots = {}
+    for version in (4, 6):
+        values = boot_options.of_version(options, version)
+        if servers:
+            values = _site_wide(values, version, servers[version])
+        if not _is_reachable(values, version):
+            values = {}
+        if values := values | boot_options.of_version(port_options, version):
+            boots[version] = _boot(values, version)
+    if options and not boots:
+        names = "[kea]tftp_server, tftp_server_v6 and loader_url, and the API's URL"
+        raise boot_options.InvalidOption(
+            'no IP version has all the servers that its boot needs: see '
+            + (names if servers else '[pxe]tftp_server and [deploy]http_url')
+        )
+    return boots
