@@ -1,5 +1,6 @@
 """Ironic's real API, database and conductor manager, in the test's process."""
 
+import logging
 import pathlib
 
 import fixtures
@@ -18,6 +19,8 @@ from ironic_netboot.conductor import manager
 MAC = '52:54:00:ab:cd:01'
 URL = f'/v1/boot/{MAC}/boot.ipxe'
 SCRIPT = '#!ipxe\nkernel http://192.0.2.1/kernel\nboot\n'
+
+_NO_DEPRECATIONS = {'action': 'ignore', 'category': DeprecationWarning}
 
 seeded = hypothesis.settings(
     derandomize=True,
@@ -50,6 +53,13 @@ class TestCase(db_base.DbTestCase):
             ipxe_config_api_root_url='http://api:6385',
             tftp_root=str(self.folder / 'tftp'),
         )
+        # Alembic, in Ironic's database fixture, turns off the loggers that exist.
+        for name in list(logging.root.manager.loggerDict):
+            if name.startswith('ironic_netboot'):
+                logging.getLogger(name).disabled = False
+        self.patch(logging.getLogger('ironic_netboot'), 'propagate', False)
+        # Ironic's own, on every load of a node.
+        self.useFixture(fixtures.WarningsFilter([_NO_DEPRECATIONS]))
         self.log = self.useFixture(
             fixtures.FakeLogger(
                 'ironic_netboot', format='%(levelname)s %(message)s', level=20

@@ -3,6 +3,7 @@ from unittest import mock
 
 from ironic import objects
 from ironic.common import exception
+from ironic.conductor import task_manager
 from ironic.drivers.modules import ipxe
 import oslo_messaging
 
@@ -44,8 +45,8 @@ class GetBootConfigTest(base.TestCase):
         for traits in ([], ['CUSTOM_A', 'CUSTOM_B']):
             objects.TraitList.create(self.context, node.id, traits)
             self.manager.get_boot_config(self.context, node.uuid, 'boot.ipxe')
-            stock = objects.Node.get(self.context, node.uuid)
-            self.assertEqual(stock.as_dict(), seen[-1].as_dict())
+            with task_manager.acquire(self.context, node.uuid, shared=True) as stock:
+                self.assertEqual(stock.node.as_dict(), seen[-1].as_dict())
             self.assertEqual(traits, seen[-1].traits.get_trait_names())
 
     def test_a_deleted_node(self):
