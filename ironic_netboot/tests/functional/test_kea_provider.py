@@ -263,7 +263,10 @@ class ProviderTest(ProviderTestCase):
 
 
 class _Filter(ProviderTestCase):
-    settings = {'kea': {'inspection_filter': True}}
+    settings = {
+        'kea': {'inspection_filter': True},
+        'inspector': {'require_managed_boot': False},
+    }
 
     def is_answered(self, mac, version):
         """No waiting: exchanges for a node that Kea must answer are the clock."""
