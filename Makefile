@@ -7,6 +7,7 @@ OLDEST_IRONIC := 35.0.1
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
+BENCHMARKS := boot_storm dhcp
 
 .PHONY: help run test test-unit test-newest test-oldest lint docs samples \
 	constraints packages bench
@@ -16,7 +17,7 @@ help:
 	@echo 'make run          boot machines on a throw-away Ironic (ARGS=--keep)'
 	@echo 'make test         lint, docs and all tests, on the newest and oldest Ironic'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
-	@echo 'make bench        the benchmarks, which want an idle machine (ARGS=--help)'
+	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
 	@echo 'make lint         ruff and mypy'
 	@echo 'make docs         the manual, in doc/build/html'
 	@echo 'make samples      sample options and policy, in build/samples'
@@ -39,8 +40,14 @@ test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/t
 	tools/run-tests $(OLDEST_VENV) $(RESULTS)/oldest \
 		'^$(TESTS)\.(unit|functional\.test_combined)\.'
 
+# The first word of ARGS picks one. The DHCP benchmark needs a network namespace.
+bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
 bench: packages $(VENV)/.has-dev
-	$(BIN)/python -m benchmarks.boot_storm $(ARGS)
+	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \
+		$(error ARGS must begin with one of: $(BENCHMARKS)))
+	@status=0; $(foreach name,$(or $(firstword $(ARGS)),$(BENCHMARKS)), \
+		$(run_as_$(name)) $(BIN)/python -B -m benchmarks.$(name) \
+		$(wordlist 2,$(words $(ARGS)),$(ARGS)) || status=1;) exit $$status
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,197 @@
+"""Kea and dnsmasq, each with hosts written by its own provider."""
+
+from collections.abc import Iterator
+import contextlib
+import pathlib
+import shutil
+import time
+import types
+import uuid
+
+# Picks the backend of oslo.service, which the other modules need.
+import ironic.command  # noqa: F401
+from ironic.common import pxe_utils
+from ironic.conf import CONF
+from ironic.dhcp import dnsmasq
+import psutil
+
+from benchmarks import dhcp_load
+from ironic_netboot.dhcp import boot_options
+from ironic_netboot.dhcp import translation
+from ironic_netboot.kea import control
+from ironic_netboot.kea import host_switch
+from ironic_netboot.kea import hosts
+from ironic_netboot.kea import reservations
+from ironic_netboot.lab import kea
+from ironic_netboot.lab import kea_database
+from ironic_netboot.lab import kea_releases
+from ironic_netboot.lab import network
+from ironic_netboot.lab import process
+
+IRONIC_CONF = """
+[DEFAULT]
+my_ip = 198.18.0.5
+my_ipv6 = 2001:db8::5
+[dhcp]
+dhcp_provider = dnsmasq
+[deploy]
+http_url = http://boot.example.org:8080
+[pxe]
+ipxe_config_api_root_url = http://boot.example.org:6385
+"""
+_BATCH = 500
+
+
+def configure_ironic(folder: pathlib.Path) -> None:
+    path = folder / 'ironic.conf'
+    path.write_text(IRONIC_CONF)
+    CONF([], default_config_files=[str(path)], default_config_dirs=[])
+
+
+def wait_until_idle(server: process.Process) -> None:
+    """Let it finish reading its hosts, or its queue from an earlier trial."""
+    watched = psutil.Process(server.pid)
+
+    def idle() -> bool:
+        before = watched.cpu_times()[:2]
+        time.sleep(0.2)
+        return watched.cpu_times()[:2] == before and watched.status() == 'sleeping'
+
+    server.wait_until(idle, 'it was idle')
+
+
+def node_uuid(number: int) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, str(number)))
+
+
+def task(number: int) -> types.SimpleNamespace:
+    """The parts of a task that Ironic reads to make and write DHCP options."""
+    node = types.SimpleNamespace(
+        uuid=node_uuid(number),
+        driver_internal_info={'dnsmasq_tag': node_uuid(number)},
+        properties={'cpu_arch': 'x86_64', 'capabilities': 'boot_mode:uefi'},
+        instance_info={},
+        driver_info={},
+        boot_mode=None,
+    )
+    return types.SimpleNamespace(
+        node=node,
+        ports=[types.SimpleNamespace(address=dhcp_load.mac(number), pxe_enabled=True)],
+        driver=types.SimpleNamespace(boot=types.SimpleNamespace(ipxe_enabled=True)),
+    )
+
+
+def ironic_options() -> list[dict]:
+    """What the ipxe interface asks of a provider: both IP versions at once."""
+    return [
+        option
+        for version in (4, 6)
+        for option in pxe_utils.dhcp_options_for_instance(
+            task(0), ipxe_enabled=True, ip_version=version
+        )
+    ]
+
+
+class Dnsmasq:
+    name = 'dnsmasq'
+
+    def __init__(self, folder: pathlib.Path, size: int) -> None:
+        self.size = size
+        self._folder = folder
+        for name in ('hostsdir', 'optsdir'):
+            (folder / name).mkdir(parents=True)
+            CONF.set_override(f'dhcp_{name}', str(folder / name), 'dnsmasq')
+        provider, options = dnsmasq.DnsmasqDHCPApi(), ironic_options()
+        for number in range(size):
+            provider.update_dhcp_opts(task(number), options)
+
+    def relay_flags(self, version: int, mac: str) -> list[str]:
+        # On DHCPv6 dnsmasq learns a MAC only from the relay, and perfdhcp can
+        # name just one for all clients.
+        return ['--or', f'1:79,0001{mac.replace(":", "")}'] if version == 6 else []
+
+    @contextlib.contextmanager
+    def serve(self, bridge: network.Bridge) -> Iterator[process.Process]:
+        leases = self._folder / 'dnsmasq.leases'
+        leases.unlink(missing_ok=True)
+        server = process.Process(
+            self.name,
+            [
+                process.require_program('dnsmasq', 'dnsmasq-base'),
+                *('--keep-in-foreground', '--conf-file=/dev/null', '--pid-file='),
+                *('--user=root', '--group=root', '--log-facility=-', '--port=0'),
+                *(f'--interface={bridge.name}', '--bind-interfaces', '--no-ping'),
+                *('--quiet-dhcp', '--quiet-dhcp6', '--dhcp-lease-max=65000'),
+                f'--dhcp-range={bridge.pool.replace("-", ",")},2h',
+                f'--dhcp-leasefile={leases}',
+                f'--dhcp-hostsdir={self._folder}/hostsdir',
+                f'--dhcp-optsdir={self._folder}/optsdir',
+                *('--dhcp-match=set:ipxe,175', '--dhcp-userclass=set:ipxe6,iPXE'),
+                '--dhcp-ignore=tag:!known',
+            ],
+            self._folder,
+        )
+        with server:
+            yield server
+
+
+class Kea:
+    name = 'Kea'
+
+    def __init__(
+        self,
+        folder: pathlib.Path,
+        size: int,
+        database: kea_database.Database,
+        release: kea_releases.Release,
+        inspection_filter: bool,
+    ) -> None:
+        self.size = size
+        self._folder = folder
+        self._release = release
+        self._configs: dict[int, dict] = {}
+        self._options = ironic_options()
+        self._ironic_conf = folder / 'ironic.conf'
+        folder.mkdir()
+        self._ironic_conf.write_text(
+            f'{IRONIC_CONF}[kea]\nhosts_connection = {database.url}\n'
+            f'readonly_hosts_connection = {database.reader_url}\n'
+            f'inspection_filter = {inspection_filter}\n'
+        )
+        database.load_schema(release)
+        self.hosts = hosts.HostDatabase(database.url, timeout=60)
+        self.hosts.set_answers_unknown(False)
+        for first in range(0, size, _BATCH):
+            self.hosts.apply(map(self.reservation, range(first, size)[:_BATCH]))
+
+    def reservation(self, number: int, query: str = '') -> reservations.Reservation:
+        options = {
+            name: value + query if name.endswith(boot_options.SCRIPT) else value
+            for name, value in boot_options.read(self._options).items()
+            if value
+        }
+        boots = translation.translate(options, {}, None)
+        return reservations.Reservation(
+            dhcp_load.mac(number), node_uuid(number), boots[4], boots[6]
+        )
+
+    def relay_flags(self, version: int, mac: str) -> list[str]:
+        # Kea finds each client's MAC in its DUID.
+        return []
+
+    @contextlib.contextmanager
+    def serve(self, bridge: network.Bridge) -> Iterator[process.Process]:
+        version = bridge.subnet.version
+        if version not in self._configs:
+            self._configs[version] = kea.generate_config(
+                *(self._folder, bridge, self._ironic_conf),
+                *('--hooks-dir', str(self._release.hooks_dir)),
+                *('--listen-address', bridge.gateway),
+            )
+        shutil.rmtree(kea.state_dir(self._folder))
+        with kea.Server(self._folder, self._configs[version], self._release) as server:
+            host_switch.push(control.Client([server.url]), False)
+            yield server
+
+
+Contender = Dnsmasq | Kea
