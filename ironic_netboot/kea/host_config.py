@@ -80,6 +80,11 @@ def add_to(
         ]
         + daemon.get('hooks-libraries', []),
     }
+    if kea3:
+        # With Kea's default of 64, a short pause of the database loses packets.
+        daemon.setdefault('multi-threading', {}).update(
+            {'enable-multi-threading': True, 'packet-queue-size': 256}
+        )
     return config
 
 
