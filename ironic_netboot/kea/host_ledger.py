@@ -78,16 +78,19 @@ def claim(connection: sa.Connection, macs: list[bytes]) -> None:
 
 
 def write(connection: sa.Connection, entries: dict[bytes, Entry | None]) -> None:
-    rows = [{'mac': mac, 'text': new.encode()} for mac, new in entries.items() if new]
+    # By id, because PostgreSQL picks a poor index until it has analysed a new table.
+    query = sa.select(hosts.c.dhcp_identifier, hosts.c.host_id)
+    rows, gone = [], []
+    for mac, host_id in connection.execute(query.where(_of(list(entries)))):
+        if entry := entries[bytes(mac)]:
+            rows.append({'id': host_id, 'user_context': entry.encode()})
+        else:
+            gone.append(host_id)
     if rows:
-        connection.execute(
-            hosts.update()
-            .where(_of(None), hosts.c.dhcp_identifier == sa.bindparam('mac'))
-            .values(user_context=sa.bindparam('text')),
-            rows,
-        )
-    if gone := [mac for mac, new in entries.items() if new is None]:
-        connection.execute(hosts.delete().where(_of(gone)))
+        by_id = hosts.c.host_id == sa.bindparam('id')
+        connection.execute(hosts.update().where(by_id), rows)
+    if gone:
+        connection.execute(hosts.delete().where(hosts.c.host_id.in_(gone)))
 
 
 def _of(macs: list[bytes] | None) -> sa.ColumnElement[bool]:

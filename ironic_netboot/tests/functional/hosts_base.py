@@ -51,7 +51,7 @@ class HostsTestCase(kea_base.KeaTestCase):
             {boot.Firmware.BIOS: 'site.kpxe', boot.Firmware.X64: 'site,64.efi'},
             SITE[version],
         )
-        pool = addresses.Pool(bridge.subnet[100], bridge.subnet[250])
+        pool = addresses.Pool(bridge.subnet[60], bridge.subnet[250])
         subnets = (addresses.Subnet(bridge.subnet, (pool,)),)
         server = config.Server(bridge.name, subnets, plan, state_dir=cls.state_dir())
         return host_config.add_to(

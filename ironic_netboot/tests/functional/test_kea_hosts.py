@@ -47,9 +47,10 @@ def numbered(mac, number):
     return ipxe_reservation(mac, f'round{number}', f'192.0.2.{10 + number}', mac)
 
 
-def update_all(url, macs):
+def update_all(url, macs, progress):
     database = hosts.HostDatabase(url, timeout=60)
-    for mac in macs:
+    for position, mac in enumerate(macs):
+        progress.value = position
         database.apply([numbered(mac, 1)])
     database.close()
 
@@ -201,7 +202,7 @@ class TestHosts(hosts_base.HostsTestCase):
         replies = [self.lease6(wire.arch6(7), iaid=iaid) for iaid in (1, 2)]
         first, second = map(wire.address6, replies)
         self.assertEqual('2001:db8::20', first)
-        self.assertGreaterEqual(ipaddress.ip_address(second).packed[-1], 100)
+        self.assertGreaterEqual(ipaddress.ip_address(second).packed[-1], 60)
         self.assertEqual([(wanted.v6.loader, None)] * 2, list(map(wire.boot6, replies)))
 
     def test_old_rom_reads_only_the_file_field_and_does_not_loop(self):
@@ -383,7 +384,7 @@ class TestHosts(hosts_base.HostsTestCase):
         def switch(answer):
             self.hosts.set_answers_unknown(answer)
             self.assertEqual(answer, self.hosts.answers_unknown())
-            if self.release.version == '2.2':
+            if self.release.version < '3':
                 host_switch.push(client, answer)
             with mock.patch.object(control.Daemon, 'config_set') as config_set:
                 host_switch.push(client, answer)
@@ -401,8 +402,8 @@ class TestHosts(hosts_base.HostsTestCase):
 
     def test_four_processes_update_400_nodes_while_clients_ask(self):
         macs = [new_mac() for _ in range(400)]
-        watched = macs[::10]
-        for mac in watched[::2]:
+        shares = [macs[number::4] for number in range(4)]
+        for mac in shares[0][::4]:
             self.add_host(
                 mac,
                 dhcp4_subnet_id=self.subnet_ids[4],
@@ -424,15 +425,19 @@ class TestHosts(hosts_base.HostsTestCase):
 
         seen = set()
         spawn = multiprocessing.get_context('spawn')
-        with (
-            futures.ProcessPoolExecutor(4, spawn) as pool,
-            mock.patch.object(dhcp_client, '_ask', ask_once),
-        ):
-            jobs = [
-                pool.submit(update_all, self.database.url, macs[i::4]) for i in range(4)
-            ]
-            for mac in itertools.cycle(watched):
-                finished = all(job.done() for job in jobs)
+        positions = [spawn.RawValue('i') for _ in shares]
+        writers = [
+            spawn.Process(target=update_all, args=(self.database.url, *each))
+            for each in zip(shares, positions, strict=True)
+        ]
+        for writer in writers:
+            writer.start()
+            self.addCleanup(writer.join)
+        with mock.patch.object(dhcp_client, '_ask', ask_once):
+            for share, position in itertools.cycle(zip(shares, positions, strict=True)):
+                finished = not any(writer.is_alive() for writer in writers)
+                # The MAC being written or one just ahead: the pool cannot hold all.
+                mac = share[min((position.value + 3) // 4 * 4, 96)]
                 lease = self.lease4(wire.arch4(7), mac=mac)
                 script = lease.options[224].decode()
                 self.assertIn((wire.boot4(lease)[1], script, lease.next_server), whole4)
@@ -441,8 +446,7 @@ class TestHosts(hosts_base.HostsTestCase):
                 seen.add(script)
                 if finished:
                     break
-            for job in jobs:
-                job.result()
+        self.assertEqual([0] * 4, [writer.exitcode for writer in writers])
         self.assertGreater(len(seen), 1)
         self.assertEqual(
             [(numbered(mac, 1), True) for mac in macs],
@@ -486,7 +490,7 @@ class TestHosts(hosts_base.HostsTestCase):
         self.addCleanup(self.sql, 'UPDATE schema_version SET version = version - 100')
         with self.assertRaisesRegex(
             hosts.UnsupportedSchema,
-            r'version 1\d\d\.0 is not one of .*22\.2 \(Kea 2\.6',
+            r'version 1\d\d\.\d is not one of .*22\.2 \(Kea 2\.6',
         ):
             self.hosts.apply([Reservation(self.mac)])
 
