@@ -7,6 +7,8 @@ import sys
 from typing import NoReturn
 
 from ironic_netboot import exception
+from ironic_netboot.cmd import check
+from ironic_netboot.cmd import explain
 from ironic_netboot.cmd import kea
 from ironic_netboot.cmd import lab
 
@@ -28,6 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         '--version', action='version', version=metadata.version('ironic-netboot')
     )
     commands = parser.add_subparsers(required=True, metavar='COMMAND')
+    check.add_arguments(commands.add_parser('check', help='see if a site is ready'))
+    explain.add_arguments(
+        commands.add_parser('explain', help='say why a machine does not boot')
+    )
     kea.add_arguments(commands.add_parser('kea', help='work with ISC Kea'))
     lab.add_arguments(
         commands.add_parser('lab', help='boot machines on a throw-away Ironic')
