@@ -1,0 +1,46 @@
+- name: Generate Kea's configuration
+  ansible.builtin.command:
+    argv: >-
+      {{ [netboot_venv ~ '/bin/ironic-netboot', 'kea', 'config',
+          '--config-file', netboot_root ~ '/etc/ironic/ironic.conf',
+          '--root-script-url', netboot_url ~ '/v1/boot/boot.ipxe',
+          '--interface', netboot_interface,
+          '--subnet', netboot_subnet, '--pool', netboot_pool]
+         + (['--router', netboot_router] if netboot_router else [])
+         + netboot_kea_flags }}
+  register: netboot_kea_generated
+  changed_when: false
+  check_mode: false
+
+- name: Install Kea and a TFTP server
+  ansible.builtin.import_tasks: system_packages.yml
+  when: netboot_live
+
+- name: Make the folders of Kea and TFTP
+  ansible.builtin.file:  # noqa: risky-file-permissions (the packages' modes stay)
+    path: "{{ item | dirname }}"
+    state: directory
+  loop:
+    - "{{ netboot_kea_conf }}"
+    - "{{ netboot_root }}{{ netboot_platform.tftp_file }}"
+
+- name: Write Kea's configuration
+  ansible.builtin.copy:
+    content: "{{ netboot_kea_generated.stdout ~ '\n' }}"
+    dest: "{{ netboot_kea_conf }}"
+    mode: "0644"
+    backup: true
+  notify: Restart Kea
+
+# Not `validate`: AppArmor lets Kea read no temporary file.
+- name: Have Kea test it
+  ansible.builtin.command:
+    argv: [/usr/sbin/kea-dhcp4, -t, "{{ netboot_kea_conf }}"]
+  changed_when: false
+
+- name: Serve Bifrost's loaders over TFTP
+  ansible.builtin.template:
+    src: "{{ netboot_platform.tftp_template }}"
+    dest: "{{ netboot_root }}{{ netboot_platform.tftp_file }}"
+    mode: "0644"
+  notify: Restart TFTP
