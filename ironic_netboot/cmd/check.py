@@ -1,5 +1,54 @@
+"""``ironic-netboot check``: is the site ready to boot machines?"""
+
 import argparse
+import logging
+import sys
+
+from ironic_netboot import exception
+from ironic_netboot.cmd import ironic_conf
+
+# oslo.upgradecheck's code for "no check ran". Our usual 1 would mean a warning.
+_NOT_RUN = 255
+
+
+def _seconds(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 1 <= int(text) <= 60):
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number from 1 to 60')
+    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.description = (
+        "Compare Ironic's configuration with the running site. Changes nothing."
+    )
+    parser.epilog = (
+        'Exit status: 0 all is well, 1 warnings, 2 failures, '
+        '255 the configuration cannot be read.'
+    )
+    ironic_conf.add_arguments(parser)
+    parser.add_argument('--json', action='store_true', help='print JSON, not a table')
+    parser.add_argument(
+        '--timeout',
+        type=_seconds,
+        default=10,
+        metavar='SECONDS',
+        help='how long to wait for a conductor, or an HTTP or TFTP server '
+        '(default: %(default)s)',
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    # Libraries would log what the report says better, and with secrets.
+    logging.disable()
+    logging.captureWarnings(True)
+    try:
+        ironic_conf.load(args.config_sources)
+    except exception.NetbootError as error:
+        print('ironic-netboot: error:', *str(error).split(), file=sys.stderr)
+        return _NOT_RUN
+
+    # Ironic's modules read options as they are imported.
+    from ironic_netboot.diagnostics.checks import report
+
+    return report.run(args.timeout, args.json)

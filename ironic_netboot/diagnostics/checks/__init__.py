@@ -1,0 +1,1 @@
+"""The pre-flight checks. Each takes ``Probes`` and yields findings."""

@@ -1,0 +1,141 @@
+"""Are the files there that every machine needs before its own script?"""
+
+from collections.abc import Iterator
+from urllib import parse
+
+from ironic_netboot import exception
+from ironic_netboot.api import root_script as served_script
+from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import site
+from ironic_netboot.diagnostics.checks import finding
+from ironic_netboot.diagnostics.checks.finding import Finding
+from ironic_netboot.diagnostics.checks.probes import NoAnswer
+from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.drivers.modules import ipxe_script
+from ironic_netboot.drivers.modules import root_script as root_template
+from ironic_netboot.kea import boot
+
+
+def root_script(probes: Probes) -> Iterator[Finding]:
+    if not CONF.pxe.ipxe_use_boot_config_api:
+        yield finding.warning(
+            "The conductors' root script is Ironic's own, which ignores the boot API",
+            'set [pxe]ipxe_use_boot_config_api = true once all conductors have the '
+            'plug-in',
+        )
+    root_template.render(served_script.SAME_HOST, served_by_api=True)
+
+
+def fallback_script(probes: Probes) -> Iterator[Finding]:
+    url = CONF.pxe.ipxe_fallback_script
+    if not url:
+        if CONF.auto_discovery.enabled:
+            yield finding.warning(
+                'Discovery is on, but unknown machines have no fallback script to boot',
+                'set [pxe]ipxe_fallback_script',
+            )
+        else:
+            yield finding.note('None is set: unknown machines try their next device')
+        return
+    if ipxe_script.is_relative(url):
+        if not CONF.deploy.http_url:
+            raise exception.InvalidConfiguration(
+                '[pxe]ipxe_fallback_script is relative, but [deploy]http_url is not set'
+            )
+        url = ipxe_script.resolve(url, CONF.deploy.http_url.rstrip('/') + '/')
+    if '${' in url or parse.urlsplit(url).scheme not in ('http', 'https', 'tftp'):
+        yield finding.note(f'Not checked: only iPXE can fetch {url}')
+        return
+    yield _fetch_fallback(probes, url)
+
+
+def _fetch_fallback(probes: Probes, url: str) -> Finding:
+    try:
+        why = probes.why_missing(url)
+    except NoAnswer as error:
+        return finding.failure(
+            f'The fallback script {url} is unreachable: {error}',
+            'start its server, or correct [deploy]http_url or ipxe_fallback_script',
+        )
+    if why:
+        return finding.failure(
+            f'The fallback script {url} is missing: {why}',
+            'put it there, or correct [pxe]ipxe_fallback_script',
+        )
+    if url.startswith('http'):
+        start = probes.get(url).body
+        # iPXE can also chain to a program.
+        if b'\0' not in start and not start.startswith((b'#!ipxe', b'#!gpxe')):
+            return finding.failure(
+                f'The fallback script {url} is not an iPXE script',
+                'make #!ipxe its very first characters, with no byte order mark',
+            )
+    return finding.note(f'{url} is there')
+
+
+def _tftp_servers() -> list[str]:
+    site_wide = [CONF.kea.tftp_server, CONF.kea.tftp_server_v6]
+    if any(site_wide):
+        return list(filter(None, site_wide))
+    own = CONF.pxe.tftp_server or ''
+    if int(CONF.pxe.ip_version) == 6 and ':' not in own:
+        own = CONF.my_ipv6 or own
+    return [own] if own else []
+
+
+def _loader_urls() -> Iterator[str]:
+    folder = CONF.kea.loader_url
+    if not folder and 'http-ipxe' in CONF.enabled_boot_interfaces:
+        folder = CONF.deploy.http_url
+    for firmware in boot.Firmware:
+        if not (name := site._loader(firmware)):
+            continue
+        is_bios = firmware is boot.Firmware.BIOS
+        for server in _tftp_servers():
+            if ':' not in server:
+                yield f'tftp://{server}/{name}'
+            elif not is_bios:
+                yield f'tftp://[{server.strip("[]")}]/{name}'
+        if folder and not is_bios:
+            yield f'{folder.rstrip("/")}/{name.lstrip("/")}'
+
+
+def loaders(probes: Probes) -> Iterator[Finding]:
+    served, problems = [], []
+    for url in dict.fromkeys(_loader_urls()):
+        try:
+            why = probes.why_missing(url)
+        except NoAnswer as error:
+            problems.append(
+                (
+                    f'The loader {url} is unreachable: {error}',
+                    'start that server, or name the right one in '
+                    + (
+                        '[kea]tftp_server, tftp_server_v6 or [pxe]tftp_server'
+                        if url.startswith('tftp')
+                        else '[kea]loader_url or [deploy]http_url'
+                    ),
+                )
+            )
+            continue
+        if why:
+            problems.append(
+                (
+                    f'The loader {url} is missing: {why}',
+                    "copy it there from iPXE's package, readable by all, or correct "
+                    'its name in [pxe]',
+                )
+            )
+        else:
+            served.append(url)
+    # A site may have no machine of the kind that needs the others.
+    verdict = finding.warning if served else finding.failure
+    for cause, fix in problems:
+        yield verdict(cause, fix)
+    if served:
+        yield finding.note(f'Served: {", ".join(served)}')
+    elif not problems:
+        yield finding.warning(
+            'No option names a loader and its server',
+            'set [pxe]uefi_ipxe_bootfile_name and [pxe]tftp_server',
+        )

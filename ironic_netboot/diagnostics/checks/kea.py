@@ -1,0 +1,109 @@
+"""Is Kea there, and set up for the provider?"""
+
+from collections.abc import Iterator
+import contextlib
+
+from ironic_netboot import exception
+from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import settings
+from ironic_netboot.dhcp import site
+from ironic_netboot.diagnostics.checks import finding
+from ironic_netboot.diagnostics.checks import kea_needs
+from ironic_netboot.diagnostics.checks.finding import Finding
+from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.kea import control
+from ironic_netboot.kea import control_status
+from ironic_netboot.kea import host_connection
+
+_NOT_CHOSEN = 'Not checked: [dhcp]dhcp_provider is not kea'
+
+
+def _is_provider() -> bool:
+    return CONF.dhcp.dhcp_provider == 'kea'
+
+
+def servers(probes: Probes) -> Iterator[Finding]:
+    if not _is_provider():
+        if CONF.kea.inspection_filter:
+            yield finding.failure(
+                '[kea]inspection_filter is on, but Kea is not the provider',
+                'set [dhcp]dhcp_provider = kea, or turn the filter off',
+            )
+        if not any(CONF.kea.urls):
+            yield finding.note(f'{_NOT_CHOSEN}, and [kea]urls is not set')
+            return
+    client = settings.control_client()
+    statuses = control_status.survey(client)
+    alive = {each.url for each in statuses if each.uptime is not None}
+    for status in statuses:
+        if status.uptime is None or status.ip_version is None:
+            yield _silent(status, agent_answers=status.url in alive)
+            continue
+        [daemon, *_] = (
+            each for each in client.daemons(status.ip_version) if each.url == status.url
+        )
+        yield from _running(daemon, status)
+    if _is_provider():
+        site.check()
+
+
+def _silent(status: control_status.Status, agent_answers: bool) -> Finding:
+    if agent_answers:
+        # A stock control agent offers both versions even where only one runs.
+        return finding.warning(
+            f'kea-dhcp{status.ip_version} at {status.url} is unreachable: '
+            f'{status.problem}',
+            "start it, or take it out of the control agent's configuration",
+        )
+    return finding.failure(
+        f'Kea at {status.url} is unreachable: {status.problem}',
+        'start Kea, or correct the URL, credentials or certificates in [kea]',
+    )
+
+
+def _running(
+    daemon: control.Daemon, status: control_status.Status
+) -> Iterator[Finding]:
+    if status.problem and 'sockets' in status.problem:
+        yield finding.failure(
+            f'{daemon} serves nobody: {status.problem}',
+            'bring its interface up with an address, and restart it',
+        )
+    elif status.problem:
+        yield finding.warning(
+            f'{daemon} answers, but {status.problem}',
+            'start its partner, or repair the link between them',
+        )
+    lacking = []
+    if _is_provider():
+        database = None
+        # The next check reports this.
+        with contextlib.suppress(exception.InvalidConfiguration):
+            database = host_connection.Location(settings.hosts_connection())
+        lacking = list(kea_needs.lacking(daemon.config_get(), daemon.version, database))
+    if lacking:
+        yield finding.failure(
+            f'{daemon} lacks what the provider needs: {"; ".join(lacking)}',
+            'write its file with "ironic-netboot kea config --state-dir DIR" from this '
+            'configuration, and restart it',
+        )
+    elif not status.problem:
+        yield finding.note(f'{daemon} is ready')
+
+
+def host_database(probes: Probes) -> Iterator[Finding]:
+    if not _is_provider():
+        yield finding.note(_NOT_CHOSEN)
+        return
+    try:
+        with contextlib.closing(settings.host_database()) as database:
+            yield finding.note(f'{database} has the schema of Kea {database.series()}')
+    except host_connection.NoSchema as error:
+        cause, _, fix = str(error).rpartition(': ')
+        yield finding.failure(cause, fix)
+    except host_connection.UnsupportedSchema as error:
+        yield finding.failure(str(error), 'use the database of a supported Kea')
+    except host_connection.DatabaseError as error:
+        yield finding.failure(
+            str(error), 'start the database, or correct [kea]hosts_connection'
+        )
