@@ -34,6 +34,7 @@ _PREPARE_METHODS = {'prepare_ramdisk': Kind.RAMDISK, 'prepare_instance': Kind.IN
 _CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
 _GET_NODE_ROW = 'ironic.db.sqlalchemy.api:Connection.get_node_by_uuid'
 _PROCESS_EVENT = 'ironic.conductor.task_manager:TaskManager.process_event'
+_V1_ROUTES = 'ironic.api.controllers.v1:Controller._subcontroller_map'
 _KEPT_CONNECTIONS = 256
 _LISTEN_BACKLOG = 1024
 
@@ -182,6 +183,11 @@ def enlarge_http_servers() -> None:
     _wrap(_START_HTTP_SERVER, start)
 
 
+def mount_in_v1(name: str, controller: object) -> None:
+    """Serve ``/v1/<name>`` inside Ironic's stack, so behind its authentication."""
+    _get(_V1_ROUTES)[name] = controller
+
+
 class QuickUUID(str):
     """A node's UUID, marked so that Ironic loads the node by our own query."""
 
@@ -230,14 +236,16 @@ def json_rpc_auth() -> Any:
 
 
 def json_rpc_caller(
-    session: JsonRpcSession, check_error: Callable[[dict[str, Any]], None]
+    session: JsonRpcSession,
+    check_error: Callable[[dict[str, Any]], None],
+    purpose: str,
 ) -> Callable[[Any], Any]:
     """Return a function that moves one of Ironic's prepared calls to ``session``.
 
     Ironic's client picks its session by option group, and has no time-out for
     one call. So our calls get a group of their own that repeats ``[json_rpc]``.
     """
-    group = 'netboot_json_rpc'
+    group = f'netboot_{purpose}_json_rpc'
     for name in ('use_ssl', 'client_use_ssl'):
         CONF.register_opt(cfg.BoolOpt(name), group=group)
         CONF.set_override(name, CONF.json_rpc[name], group=group)

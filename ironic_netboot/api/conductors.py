@@ -14,6 +14,8 @@ from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
 from ironic_netboot.conductor import rpcapi
 
+NO_SUCCESSOR = 'no other conductor serves its hardware type and conductor group'
+
 _MAX_TAKEOVER_CANDIDATES = 8
 _CAUSES: dict[type[Exception], str] = {
     isolation.Busy: 'busy',
@@ -27,8 +29,8 @@ class NoTakeover(Exception):
 
 
 class Conductors:
-    def __init__(self) -> None:
-        self._rpcapi = rpcapi.BootConductorAPI()
+    def __init__(self, api: rpcapi.BootConductorAPI | None = None) -> None:
+        self._rpcapi = api or rpcapi.BootConductorAPI()
         self._lines: dict[str, isolation.ConductorLine] = {}
         self._lock = threading.Lock()
 
@@ -67,6 +69,15 @@ class Conductors:
             found += following
         return found
 
+    def successors(
+        self, node: nodes.Node, record: holder.Record, excluded: set[str]
+    ) -> list[str]:
+        """In the order in which they are asked to take over."""
+        candidates = self._candidates(node, excluded)
+        # After a failure, let the next one try: the fault may be the conductor's.
+        turn = record.failed_takeovers % max(len(candidates), 1)
+        return candidates[turn:] + candidates[:turn]
+
     def start_takeover(
         self,
         context: RequestContext,
@@ -75,12 +86,10 @@ class Conductors:
         excluded: set[str],
     ) -> str:
         """Return the conductor that will rebuild the node's files."""
-        candidates = self._candidates(node, excluded)
-        # After a failure, let the next one try: the fault may be the conductor's.
-        turn = record.failed_takeovers % max(len(candidates), 1)
-        problem = 'no other conductor serves its hardware type and conductor group'
+        successors = self.successors(node, record, excluded)
+        problem = NO_SUCCESSOR
         deadline = time.monotonic() + isolation.STALL_SECONDS
-        for conductor in candidates[turn:] + candidates[:turn]:
+        for conductor in successors:
             if time.monotonic() > deadline:
                 # The next request will skip the one that kept this one waiting.
                 break

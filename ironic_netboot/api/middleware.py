@@ -7,6 +7,7 @@ from wsgiref.types import WSGIEnvironment
 
 from ironic_netboot import seams
 from ironic_netboot.api import app
+from ironic_netboot.api.controllers.v1 import netboot_status
 
 
 class NetbootMiddleware:
@@ -19,6 +20,7 @@ class NetbootMiddleware:
     def __init__(self, ironic_app: WSGIApplication) -> None:
         self._ironic_app = ironic_app
         self._boot_app = app.BootApplication()
+        seams.mount_in_v1('netboot_status', netboot_status.StatusController())
         seams.enlarge_http_servers()
 
     def __call__(

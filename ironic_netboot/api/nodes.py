@@ -53,4 +53,8 @@ def _find_through_conductor(context: RequestContext, mac: MAC) -> Node | None:
         node = objects.Node.get_by_port_addresses(context, [mac])
     except exception.NodeNotFound:
         return None
+    return from_object(node)
+
+
+def from_object(node: objects.Node) -> Node:
     return Node(*(getattr(node, name) for name in _FIELDS))

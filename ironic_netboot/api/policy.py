@@ -1,4 +1,4 @@
-"""The policy rule that guards a node's boot configuration."""
+"""The policy rules that guard a node's boot configuration and its report."""
 
 import threading
 import time
@@ -7,6 +7,7 @@ from ironic.common import policy as ironic_policy
 from oslo_policy import policy
 
 GET_CONFIG = 'baremetal:boot:get_config'
+GET_STATUS = 'baremetal:boot:get_status'
 
 _RELOAD_SECONDS = 1
 # Nobody is authenticated here, so no header may become a credential.
@@ -26,17 +27,32 @@ def list_rules() -> list[policy.RuleDefault]:
                 {'path': '/v1/boot/{mac}/{name}', 'method': 'GET'},
                 {'path': '/v1/boot/{mac}/{name}', 'method': 'HEAD'},
             ],
-        )
+        ),
+        policy.DocumentedRuleDefault(
+            name=GET_STATUS,
+            check_str=ironic_policy.SYSTEM_READER,
+            # Ironic counts its service project among the system's readers.
+            scope_types=['system', 'project'],
+            description='Read the report on why a machine does or does not boot. '
+            'It covers the nodes of every project.',
+            operations=[{'path': '/v1/netboot_status/{mac}', 'method': 'GET'}],
+        ),
     ]
+
+
+def enforcer() -> policy.Enforcer:
+    """Return Ironic's enforcer, with our rules on it."""
+    ironics = ironic_policy.get_enforcer()
+    if GET_CONFIG not in ironics.registered_rules:
+        ironics.register_defaults(list_rules())
+    return ironics
 
 
 class Rule:
     """Our rule on Ironic's enforcer, so that Ironic's policy file applies."""
 
     def __init__(self) -> None:
-        self._enforcer = ironic_policy.get_enforcer()
-        if GET_CONFIG not in self._enforcer.registered_rules:
-            self._enforcer.register_defaults(list_rules())
+        self._enforcer = enforcer()
         self._lock = threading.Lock()
         self._next_reload = 0.0
 

@@ -1,5 +1,6 @@
 """From a MAC to the node's script: find, gate, fetch, and else take over."""
 
+from collections.abc import Callable
 import functools
 import time
 
@@ -22,17 +23,24 @@ from ironic_netboot.mac import MAC
 
 
 class NodeScripts:
-    def __init__(self) -> None:
+    def __init__(
+        self, connect: Callable[[], conductors.Conductors] = conductors.Conductors
+    ) -> None:
+        self._connect = connect
         self._rule = policy.Rule()
         self._database = isolation.Bulkhead('the database', database.CONNECTIONS)
 
     @functools.cached_property
     def _conductors(self) -> conductors.Conductors:
         # Made at first use, so after the server has forked.
-        return conductors.Conductors()
+        return self._connect()
 
     def get(self, context: RequestContext, mac: MAC, name: str) -> str:
-        node = self._find(context, mac)
+        return self.of_node(context, self.find(context, mac), mac, name)
+
+    def of_node(
+        self, context: RequestContext, node: nodes.Node, mac: MAC, name: str
+    ) -> str:
         gate.check_policy(self._rule, node, mac, name)
         try:
             gate.check_state(node)
@@ -53,7 +61,7 @@ class NodeScripts:
         except Exception as error:
             raise Refusal(Reason.DATABASE, redact.summary(error)) from None
 
-    def _find(self, context: RequestContext, mac: MAC) -> nodes.Node:
+    def find(self, context: RequestContext, mac: MAC) -> nodes.Node:
         node = self._query(context, mac)
         if node is None:
             raise Refusal(Reason.UNKNOWN_MAC, f'no port has the address {mac}')
@@ -70,19 +78,17 @@ class NodeScripts:
             failure = error
 
         detail = f'node {node.uuid}, conductor {conductor}: {redact.summary(failure)}'
-        absent = isinstance(
-            failure, exception.NotFound | exception.UnsupportedDriverExtension
-        )
+        absent = is_absent(failure)
         if isinstance(failure, isolation.Busy):
             raise Refusal(Reason.CONDUCTOR, detail)
-        if record and name == urls.SCRIPT_NAME and not _is_invalid(failure):
+        if record and name == urls.SCRIPT_NAME and not is_invalid(failure):
             # A holder that only lost its files can make them again itself.
             excluded = set() if absent else {str(conductor)}
             raise self._take_over(context, node, record, excluded, detail)
         if absent and conductor:
             raise Refusal(Reason.NO_SCRIPT, detail)
         raise Refusal(
-            Reason.INVALID_SCRIPT if _is_invalid(failure) else Reason.CONDUCTOR, detail
+            Reason.INVALID_SCRIPT if is_invalid(failure) else Reason.CONDUCTOR, detail
         )
 
     def _take_over(
@@ -111,6 +117,10 @@ class NodeScripts:
         return Refusal(Reason.TAKEOVER, f'{detail}; {successor} is taking over')
 
 
-def _is_invalid(error: Exception) -> bool:
+def is_absent(error: Exception) -> bool:
+    return isinstance(error, exception.NotFound | exception.UnsupportedDriverExtension)
+
+
+def is_invalid(error: Exception) -> bool:
     # Not its subclasses, which Ironic raises for many other faults.
     return type(error).__name__.removesuffix('_Remote') == exception.Invalid.__name__

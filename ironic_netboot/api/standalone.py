@@ -19,6 +19,10 @@ def prepare(argv: Sequence[str]) -> None:
             'conductor: set [netboot]listen_in_combined = true, and '
             'ironic-netboot-combined opens the boot port itself'
         )
+    choose_database()
+
+
+def choose_database() -> None:
     if conf.CONF.use_rpc_for_database:
         from ironic.objects import indirection
 

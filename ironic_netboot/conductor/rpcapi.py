@@ -41,12 +41,13 @@ def _check_json_rpc_error(error: dict[str, Any]) -> None:
 class BootConductorAPI(rpcapi.ConductorAPI):
     """Ironic's RPC client, with calls that give up after a short time."""
 
-    def __init__(self) -> None:
+    def __init__(self, purpose: str = 'boot') -> None:
+        """Clients of different purposes share no JSON-RPC connections."""
         super().__init__()
         self._hurry: Callable[[Any], Any]
         if CONF.rpc_transport == 'json-rpc':
             self._hurry = seams.json_rpc_caller(
-                json_rpc_session.Session(), _check_json_rpc_error
+                json_rpc_session.Session(), _check_json_rpc_error, purpose
             )
         elif CONF.rpc_transport == 'none':
             self._hurry = lambda call: call

@@ -1,0 +1,128 @@
+"""The endpoint's own decision for a node, with nothing set in motion."""
+
+from collections.abc import Callable
+from collections.abc import Iterator
+from concurrent import futures
+import contextlib
+from importlib import metadata
+import os
+import threading
+import types
+
+from ironic import objects
+from ironic.common import exception
+from ironic.common import rpc
+from ironic.common.context import RequestContext
+
+from ironic_netboot import holder
+from ironic_netboot.api import conductors
+from ironic_netboot.api import nodes
+from ironic_netboot.conductor import rpcapi
+from ironic_netboot.conf import CONF
+
+_BROKER_SECONDS = 10
+
+
+class OutOfSight(Exception):
+    """This process cannot tell what the conductor would answer."""
+
+
+def conductor_is_out_of_reach() -> bool:
+    return CONF.rpc_transport == 'none' and rpc.GLOBAL_MANAGER is None
+
+
+class Observer(conductors.Conductors):
+    """Notes what one request would do. No breaker or metric learns of its call."""
+
+    def __init__(self, api: rpcapi.BootConductorAPI) -> None:
+        super().__init__(api)
+        self.called: str | None = None
+        self.failure: Exception | None = None
+        self.successor: str | None = None
+
+    @contextlib.contextmanager
+    def _calling(self, conductor: str) -> Iterator[str]:
+        yield self._rpcapi.topic_of(conductor)
+
+    def get_boot_config(
+        self, context: RequestContext, conductor: str, node: nodes.Node, name: str
+    ) -> str:
+        self.called = conductor
+        call = super().get_boot_config
+        try:
+            if conductor_is_out_of_reach():
+                return self._read_here(context, conductor, node, name)
+            if CONF.rpc_transport == 'oslo':
+                return _despite_broker(lambda: call(context, conductor, node, name))
+            return call(context, conductor, node, name)
+        except Exception as error:
+            self.failure = error
+            raise
+
+    def start_takeover(
+        self,
+        context: RequestContext,
+        node: nodes.Node,
+        record: holder.Record,
+        excluded: set[str],
+    ) -> str:
+        """Only name the conductor that would be asked first."""
+        successors = self.successors(node, record, excluded)
+        if not successors:
+            raise conductors.NoTakeover(conductors.NO_SUCCESSOR)
+        self.successor = successors[0]
+        return self.successor
+
+    def _read_here(
+        self, context: RequestContext, conductor: str, node: nodes.Node, name: str
+    ) -> str:
+        """Judge the files on this disk by the conductor's own code."""
+        # Slow to import, and an API host never needs them.
+        from ironic_netboot.conductor import boot_files
+        from ironic_netboot.drivers.modules import ipxe_config
+
+        members: list[str] = []
+        with contextlib.suppress(exception.DriverNotFound, exception.TemporaryFailure):
+            members = self._candidates(node, set())
+        if conductor not in members:
+            raise rpcapi.ConductorUnreachable('it is not in the hash ring')
+        if node.boot_interface not in holder.STOCK_INTERFACES:
+            if _serves_files(node.boot_interface):
+                raise OutOfSight('only the conductor can run its boot interface')
+            raise exception.UnsupportedDriverExtension(
+                driver=node.driver, extension='get_boot_config'
+            )
+        if conductor != CONF.host or not os.path.isdir(CONF.deploy.http_root):
+            raise OutOfSight(f'its files are on {conductor}, not on this host')
+        path = ipxe_config.script_path(node.uuid)
+        try:
+            open(path, 'rb').close()
+        except PermissionError:
+            raise OutOfSight(f'this user may not read {path}') from None
+        except OSError:
+            pass  # The conductor's code has the words for it.
+        task = types.SimpleNamespace(node=objects.Node.get_by_uuid(context, node.uuid))
+        boot_files.BootFiles(conductor).check_servable(task.node)
+        return ipxe_config.get_boot_config(None, task, name)
+
+
+def _serves_files(interface: str | None) -> bool:
+    found = metadata.entry_points(group='ironic.hardware.interfaces.boot')
+    classes = [each.load() for each in found if each.name == interface]
+    return all(hasattr(each, 'get_boot_config') for each in classes)
+
+
+def _despite_broker(call: Callable[[], str]) -> str:
+    """A call's time-out starts only once oslo.messaging has reached the broker."""
+    answer: futures.Future[str] = futures.Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    if not futures.wait([answer], CONF.netboot.rpc_timeout + _BROKER_SECONDS).done:
+        raise rpcapi.ConductorUnreachable('the message broker does not answer')
+    return answer.result()

@@ -1,0 +1,167 @@
+"""Walks a machine's boot in order, up to the first broken step."""
+
+from collections.abc import Iterator
+import functools
+
+from ironic.common import states
+from ironic.common.context import RequestContext
+
+from ironic_netboot import holder
+from ironic_netboot import redact
+from ironic_netboot import urls
+from ironic_netboot.api import gate
+from ironic_netboot.api import nodes
+from ironic_netboot.api import policy
+from ironic_netboot.api import scripts
+from ironic_netboot.api.refusal import Refusal
+from ironic_netboot.conductor import rpcapi
+from ironic_netboot.diagnostics import conductor_steps
+from ironic_netboot.diagnostics import dry_run
+from ironic_netboot.diagnostics import http_steps
+from ironic_netboot.diagnostics import kea_steps
+from ironic_netboot.diagnostics import machine
+from ironic_netboot.diagnostics import report
+from ironic_netboot.diagnostics.report import Finding
+from ironic_netboot.mac import MAC
+
+
+class Explainer:
+    """Threads may share it."""
+
+    @functools.cached_property
+    def _api(self) -> rpcapi.BootConductorAPI:
+        # Made at first use, so after the server has forked.
+        return rpcapi.BootConductorAPI('explain')
+
+    def explain(self, subject: str) -> report.Report:
+        """``subject`` is a MAC in any spelling, or a node's UUID or name."""
+        machine.check_name(subject)
+        # As firmware's request has it, whoever asks for the report.
+        context = RequestContext(is_public_api=True, overwrite=False)
+        observer = dry_run.Observer(self._api)
+        endpoint = scripts.NodeScripts(lambda: observer)
+        try:
+            found = machine.find(context, endpoint, subject)
+        except Exception as error:
+            return report.Report(steps={'port': _no_database(error)})
+
+        result = report.Report(list(found.macs))
+        if found.node:
+            result.node_uuid, result.node_name = found.node.uuid, found.node.name
+        for name, finding in _walk(context, endpoint, observer, found, subject):
+            result.steps[name] = finding
+            if finding.cause:
+                break
+        return result
+
+
+def _walk(
+    context: RequestContext,
+    endpoint: scripts.NodeScripts,
+    observer: dry_run.Observer,
+    found: machine.Machine,
+    subject: str,
+) -> Iterator[tuple[str, Finding]]:
+    """It is not resumed after a failure, so each step relies on those before."""
+    if found.macs:
+        yield 'reservation', kea_steps.reservation(found)
+        yield 'lease', kea_steps.lease(found)
+    yield 'port', _port(found, subject)
+    node = nodes.from_object(found.node)
+    yield 'state', _state(node)
+    mac, finding = _policy(node, found.macs)
+    yield 'policy', finding
+
+    answer: str | Refusal
+    try:
+        answer = endpoint.of_node(context, node, mac, urls.SCRIPT_NAME)
+    except Refusal as refusal:
+        answer = refusal
+    yield 'ring', conductor_steps.ring(node, observer, answer)
+    yield 'holder', conductor_steps.held_by(node, observer, answer)
+    yield 'rpc', conductor_steps.rpc(node, observer)
+    yield 'script', conductor_steps.script(node, observer, answer)
+    if isinstance(answer, str):
+        yield 'files', http_steps.files(answer)
+    else:
+        yield 'files', report.unchecked('only the script names them')
+    yield 'endpoint', http_steps.endpoint()
+
+
+def _no_database(error: Exception) -> Finding:
+    return report.failed(
+        'database',
+        f"cannot read Ironic's database: {redact.summary(error)}",
+        'Start the database, or correct [database]connection.',
+    )
+
+
+def _port(found: machine.Machine, subject: str) -> Finding:
+    node, macs = found.node, ', '.join(found.macs)
+    if node is None and macs:
+        return report.failed(
+            'unknown-mac',
+            f'no port has the address {macs}',
+            f'If Ironic should boot it, run "baremetal port create {macs} '
+            '--node <UUID>".',
+        )
+    if node is None:
+        return report.failed(
+            'unknown-node',
+            f'no node has the name or UUID {subject}',
+            'Take a name or UUID from "baremetal node list", or give a MAC.',
+        )
+    label = f'node {node.name} ({node.uuid})' if node.name else f'node {node.uuid}'
+    if not macs:
+        return report.failed(
+            'no-port',
+            f'{label} has no port',
+            f'Run "baremetal port create <MAC> --node {node.uuid}".',
+        )
+    if not any(found.ports.get(each) for each in found.macs):
+        return report.warning(f'{label} has {macs}, with pxe_enabled off')
+    return report.ok(f'{label} has {macs}')
+
+
+def _state(node: nodes.Node) -> Finding:
+    state = node.provision_state
+    try:
+        gate.check_state(node)
+    except Refusal as refusal:
+        if state in gate.BEFORE_WAIT_STATES:
+            fix = 'Wait for Ironic to reach the wait state: the machine asks again.'
+        elif state in states.FAILURE_STATES:
+            fix = "Mend what the node's last_error names, and start the operation anew."
+        elif holder.operation_of(node):
+            fix = (
+                f'If it should boot from the network now, add "{state}" to '
+                '[netboot]extra_states and restart the API.'
+            )
+        else:
+            fix = 'Start an inspection, a cleaning or a deployment of the node.'
+        return report.failed(str(refusal.reason), str(refusal), fix)
+    return report.ok(f'the gate is open in "{state}"')
+
+
+def _policy(node: nodes.Node, macs: list[MAC]) -> tuple[MAC, Finding]:
+    """The root script tries each NIC, so one MAC that passes is enough."""
+    rule, denied = policy.Rule(), []
+    for mac in macs:
+        try:
+            gate.check_policy(rule, node, mac, urls.SCRIPT_NAME)
+        except Refusal:
+            denied.append(mac)
+        except Exception as error:
+            return mac, report.failed(
+                'policy-file',
+                f'the rules cannot be loaded: {redact.summary(error)}',
+                'Make [oslo_policy]policy_file valid YAML that Ironic may read.',
+            )
+    denial = f'the rule {policy.GET_CONFIG} denies {", ".join(denied)}'
+    allowed = [mac for mac in macs if mac not in denied]
+    if not allowed:
+        fix = f"Change {policy.GET_CONFIG} in Ironic's policy file to allow the node."
+        return macs[0], report.failed('policy', denial, fix)
+    if denied:
+        return allowed[0], report.warning(f'{denial}, but allows {allowed[0]}')
+    return allowed[0], report.ok(f'the rule {policy.GET_CONFIG} allows it')

@@ -1,0 +1,123 @@
+"""Whether the servers that firmware turns to answer this host."""
+
+from concurrent import futures
+from http import HTTPStatus
+import ssl
+
+import requests
+import urllib3
+
+from ironic_netboot import exception
+from ironic_netboot import redact
+from ironic_netboot import urls
+from ironic_netboot.conf import CONF
+from ironic_netboot.diagnostics import downloads
+from ironic_netboot.diagnostics import report
+from ironic_netboot.diagnostics.report import Finding
+from ironic_netboot.diagnostics.report import Status
+
+_MAX_FILES = 8
+_MAX_REDIRECTS = 5
+_WORST_FIRST = (Status.FAILED, Status.UNCHECKED, Status.WARNING, Status.OK)
+
+
+def _why(error: BaseException) -> str:
+    """The library's own text repeats the URL, with its signature."""
+    if isinstance(error, requests.Timeout):
+        return f'no answer in {CONF.netboot.fetch_timeout} s'
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, OSError) and cause.strerror:
+            return str(cause.strerror)
+        cause = cause.__cause__ or cause.__context__
+    return type(error).__name__
+
+
+def _ask(url: str, label: str) -> Finding:
+    with requests.Session() as session:
+        # Firmware has no proxy and no .netrc.
+        session.trust_env = False
+        session.max_redirects = _MAX_REDIRECTS
+        session.verify = ssl.get_default_verify_paths().cafile or True
+        try:
+            # Not HEAD: a signature can be good for one method alone.
+            response = session.get(url, stream=True, timeout=CONF.netboot.fetch_timeout)
+            response.close()
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            why = _why(error)
+            if 'CERTIFICATE_VERIFY_FAILED' in why:
+                # iPXE has authorities of its own.
+                return report.unchecked(
+                    f'{label} has a certificate that this host does not trust'
+                )
+            return report.failed(
+                'url-unreachable',
+                f'{label}: {why}',
+                'Start the web server there, or correct [deploy]http_url or the '
+                "image's URL and start the node's operation again.",
+            )
+    status = response.status_code
+    if status == HTTPStatus.OK and response.headers.get('Content-Length') != '0':
+        return report.ok(f'{label} answers')
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return report.failed(
+            'url-denied',
+            f'{label} answers {status}',
+            "Let the web server read the file, or renew the URL's credentials or "
+            "signature and start the node's operation again.",
+        )
+    return report.failed(
+        'url-broken',
+        f'{label} ' + ('is empty' if status == HTTPStatus.OK else f'answers {status}'),
+        'See that the file is whole, and that the server at [deploy]http_url serves '
+        '[deploy]http_root.',
+    )
+
+
+def _file(download: downloads.Download) -> Finding:
+    label = f'{download.command} {download.shown}'
+    if '${' in download.url:
+        return report.unchecked(f'{label} has a setting that only the machine knows')
+    if not download.url.lower().startswith(('http://', 'https://')):
+        return report.unchecked(f'{label} is not an HTTP URL')
+    finding = _ask(download.url, label)
+    if finding.cause and not download.needed:
+        return report.warning(f'{finding.detail}, but the script may do without it')
+    return finding
+
+
+def files(script: str) -> Finding:
+    wanted = downloads.of_script(script)
+    if not wanted:
+        return report.skipped('the script loads nothing from the network')
+    with futures.ThreadPoolExecutor(_MAX_FILES) as pool:
+        findings = list(pool.map(_file, wanted[:_MAX_FILES]))
+    if more := len(wanted[_MAX_FILES:]):
+        findings.append(report.unchecked(f'{more} more were not tried'))
+    worst = min(findings, key=lambda each: _WORST_FIRST.index(each.status))
+    if worst.cause:
+        return worst
+    return Finding(worst.status, '; '.join(each.detail for each in findings))
+
+
+def endpoint() -> Finding:
+    """Ask for its health: a request for the script could start a takeover."""
+    try:
+        roots = [urls.api_root_url(), *CONF.netboot.extra_root_urls]
+    except exception.InvalidConfiguration as error:
+        return report.unchecked(redact.summary(error))
+    failures: list[str] = []
+    for root in roots:
+        url = root + urls.HEALTH_PATH
+        finding = _ask(url, downloads.mask(url))
+        if finding.status is Status.OK and failures:
+            return report.warning('; '.join([*failures, finding.detail]))
+        if not finding.cause:
+            return finding
+        failures.append(finding.detail)
+    return report.failed(
+        'endpoint',
+        '; '.join(failures),
+        'Start the API with [api]middleware = netboot, or point '
+        '[pxe]ipxe_config_api_root_url at a server that passes /v1/boot to it.',
+    )
