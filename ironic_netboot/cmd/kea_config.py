@@ -1,12 +1,14 @@
 """``ironic-netboot kea config``."""
 
 import argparse
+import functools
 import json
 import os
 import pathlib
 
 from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
+from ironic_netboot.cmd import kea_dnsmasq
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
 from ironic_netboot.kea import addresses
@@ -37,21 +39,32 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         action='store_true',
         help='also serve your own DHCPv6 rows in the host database that name a DUID',
     )
-    command.set_defaults(run=_print_config)
+    kea_dnsmasq.add_arguments(command)
+    command.set_defaults(run=functools.partial(_run, command))
+
+
+def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    if args.from_dnsmasq:
+        hooks_dir = args.hooks_dir and _hooks_dir(args.hooks_dir, paired=False)
+        return kea_dnsmasq.print_config(args, hooks_dir)
+    for name, flag in kea_dnsmasq.OWN_FLAGS.items():
+        if getattr(args, name):
+            parser.error(f'{flag} needs --from-dnsmasq')
+    needed = ('interface', 'subnet', 'pool')
+    if missing := [f'--{name}' for name in needed if getattr(args, name) is None]:
+        parser.error(f'the following arguments are required: {", ".join(missing)}')
+    return _print_config(args)
 
 
 def _add_network_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        '--interface', required=True, metavar='IF', help='where Kea listens'
-    )
+    parser.add_argument('--interface', metavar='IF', help='where Kea listens')
     parser.add_argument(
         '--subnet',
-        required=True,
         type=kea_flags.typed(addresses.parse_network),
         metavar='CIDR',
         help='the subnet on that interface',
     )
-    kea_flags.add_subnet_details(parser, 'a DNS server for all subnets')
+    kea_flags.add_subnet_details(parser, 'a DNS server for all subnets', required=False)
     parser.add_argument(
         '--relayed-subnet',
         action='append',

@@ -55,10 +55,12 @@ def add_macs(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_subnet_details(parser: argparse.ArgumentParser, dns_help: str) -> None:
+def add_subnet_details(
+    parser: argparse.ArgumentParser, dns_help: str, required: bool = True
+) -> None:
     parser.add_argument(
         '--pool',
-        required=True,
+        required=required,
         action='append',
         type=typed(addresses.Pool.parse),
         metavar='FIRST-LAST',

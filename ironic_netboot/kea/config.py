@@ -80,7 +80,7 @@ class Server:
         self._check_subnets()
         self.plan.check(self.version)
         self._check_fixed_addresses()
-        self._check_state_dir()
+        _check_state_dir(self.state_dir, self.version)
         if self.pair and not self.hooks_dir:
             raise exception.InvalidConfiguration("a pair needs Kea's hooks")
 
@@ -108,41 +108,56 @@ class Server:
         for peer in self.pair.peers if self.pair else ():
             _check_not_leased(peer.listener.address, self.subnets)
 
-    def _check_state_dir(self) -> None:
-        if self.state_dir is None:
-            return
-        path = str(control_socket(self.state_dir, self.version))
-        # Kea's JSON parser refuses most \u escapes.
-        if not (self.state_dir.is_absolute() and path.isascii() and path.isprintable()):
-            raise exception.InvalidConfiguration(
-                f'the state directory {str(self.state_dir)!r} must be an absolute '
-                'path in printable ASCII'
-            )
-        if len(path) > _MAX_SOCKET_PATH:
-            raise exception.InvalidConfiguration(
-                f'the state directory is too long: {path} has {len(path)} '
-                f"characters, but a unix socket's path holds {_MAX_SOCKET_PATH}"
-            )
+
+def _check_state_dir(state_dir: pathlib.PurePath | None, version: int) -> None:
+    if state_dir is None:
+        return
+    path = str(control_socket(state_dir, version))
+    # Kea's JSON parser refuses most \u escapes.
+    if not (state_dir.is_absolute() and path.isascii() and path.isprintable()):
+        raise exception.InvalidConfiguration(
+            f'the state directory {str(state_dir)!r} must be an absolute '
+            'path in printable ASCII'
+        )
+    if len(path) > _MAX_SOCKET_PATH:
+        raise exception.InvalidConfiguration(
+            f'the state directory is too long: {path} has {len(path)} '
+            f"characters, but a unix socket's path holds {_MAX_SOCKET_PATH}"
+        )
 
 
 def build(server: Server) -> Json:
     version = server.version
+    address = f'/{server.listen_address}' if server.listen_address else ''
     daemon = {
-        'interfaces-config': _interfaces(server),
-        **_state(server),
-        **_identities(version),
+        **frame(version, [server.interface + address], server.state_dir),
         'option-data': _dns(server.dns_servers),
         'client-classes': classes.build(server.plan, version),
         f'subnet{version}': [_subnet(server, subnet) for subnet in server.subnets],
-        **_hooks(server),
+        **_hooks(server.hooks_dir, server.pair),
     }
     return {f'Dhcp{version}': daemon}
 
 
-def _interfaces(server: Server) -> Json:
-    address = f'/{server.listen_address}' if server.listen_address else ''
+def frame(
+    version: int,
+    interfaces: list[str],
+    state_dir: pathlib.PurePath | None,
+    hooks_dir: pathlib.Path | None = None,
+) -> Json:
+    """Return the settings of a daemon that do not depend on what it serves."""
+    _check_state_dir(state_dir, version)
     return {
-        'interfaces': [server.interface + address],
+        'interfaces-config': _interfaces(interfaces),
+        **_state(state_dir, version),
+        **_identities(version),
+        **_hooks(hooks_dir, None),
+    }
+
+
+def _interfaces(interfaces: list[str]) -> Json:
+    return {
+        'interfaces': interfaces,
         # Otherwise a Kea that starts before its interface is ready stays up, deaf.
         'service-sockets-require-all': True,
         'service-sockets-max-retries': 60,
@@ -150,16 +165,16 @@ def _interfaces(server: Server) -> Json:
     }
 
 
-def _state(server: Server) -> Json:
+def _state(state_dir: pathlib.PurePath | None, version: int) -> Json:
     leases = {'type': 'memfile'}
-    if server.state_dir is None:
+    if state_dir is None:
         return {'lease-database': leases}
-    lease_file = server.state_dir / f'kea-leases{server.version}.csv'
+    lease_file = state_dir / f'kea-leases{version}.csv'
     return {
         'lease-database': leases | {'name': str(lease_file)},
         'control-socket': {
             'socket-type': 'unix',
-            'socket-name': str(control_socket(server.state_dir, server.version)),
+            'socket-name': str(control_socket(state_dir, version)),
         },
     }
 
@@ -172,8 +187,7 @@ def _identities(version: int) -> Json:
     return {'server-id': {'type': 'LL', 'persist': False}}
 
 
-def _hooks(server: Server) -> Json:
-    folder = server.hooks_dir
+def _hooks(folder: pathlib.Path | None, pair: ha.Pair | None) -> Json:
     if folder is None:
         return {}
     names = [
@@ -181,11 +195,9 @@ def _hooks(server: Server) -> Json:
         *(name for name in _OPTIONAL_HOOKS if (folder / name).exists()),
     ]
     hooks: list[Json] = [{'library': str(folder / name)} for name in names]
-    if server.pair is None:
+    if pair is None:
         return {'hooks-libraries': hooks}
-    hooks.append(
-        {'library': str(folder / ha.HOOK), 'parameters': server.pair.parameters()}
-    )
+    hooks.append({'library': str(folder / ha.HOOK), 'parameters': pair.parameters()})
     # The listener for the partner needs threads, which Kea 2.2 has off by default.
     return {
         'hooks-libraries': hooks,

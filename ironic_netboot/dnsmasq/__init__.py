@@ -1,0 +1,1 @@
+"""Convert a site's dnsmasq files to a configuration for Kea."""

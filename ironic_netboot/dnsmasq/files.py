@@ -1,0 +1,148 @@
+"""Read dnsmasq's file, and the files that it names, into lines."""
+
+import codecs
+from collections.abc import Iterator
+import pathlib
+import re
+import unicodedata
+
+from ironic_netboot import exception
+from ironic_netboot.dnsmasq.report import Line
+from ironic_netboot.dnsmasq.report import Quoted
+
+# Files whose lines are the values of one directive, in the order that they load.
+_LISTS = {
+    'dhcp-hostsfile': 'dhcp-host',
+    'dhcp-optsfile': 'dhcp-option',
+    'dhcp-hostsdir': 'dhcp-host',
+    'dhcp-optsdir': 'dhcp-option',
+}
+_QUOTED = r'"(?:\\.|[^"\\])*"'
+# A comment starts only after white space, and yields an empty token.
+_TOKEN = re.compile(rf'\s#.*|({_QUOTED}|.)')
+_NAME = re.compile(r'[A-Za-z][A-Za-z0-9-]*')
+_ESCAPES = {'t': '\t', 'n': '\n', 'r': '\r', 'b': '\b', 'e': '\x1b'}
+
+
+def read(path: pathlib.Path) -> list[Line]:
+    """Return the lines in the order in which dnsmasq takes them."""
+    reader = _Reader(path.parent)
+    lines = list(reader.configuration(path, None))
+    result = [line for line in lines if line.name not in _LISTS]
+    for name, directive in _LISTS.items():
+        for line in lines:
+            if line.name == name:
+                result += reader.values(line, directive)
+                # Left in, for the remark that Kea does not watch the folder.
+                result += [line] if name.endswith('dir') else []
+    return result
+
+
+class _Reader:
+    def __init__(self, base: pathlib.Path) -> None:
+        self._base = base
+        self._seen: set[pathlib.Path] = set()
+
+    def configuration(self, path: pathlib.Path, by: Line | None) -> Iterator[Line]:
+        for number, text in self._texts(path, by):
+            name, _, value = re.split(r'(=|(?<!\S)#.*|$)', text, maxsplit=1)
+            if not _NAME.fullmatch(name.strip()):
+                raise exception.InvalidConfiguration(
+                    f'{path}:{number}: this is not NAME, NAME=VALUE or a comment'
+                )
+            line = Line(path, number, name.strip(), _fields(value, path, number))
+            if line.name == 'conf-file':
+                yield from self.configuration(self._target(line), line)
+            elif line.name == 'conf-dir':
+                for each in _folder(self._target(line), line):
+                    yield from self.configuration(each, line)
+            else:
+                yield line
+
+    def values(self, by: Line, directive: str) -> Iterator[Line]:
+        target = self._target(by)
+        for path in _folder(target, by) if target.is_dir() else [target]:
+            for number, text in self._texts(path, by):
+                fields = _fields(text, path, number)
+                yield Line(path, number, directive, fields, lenient=True)
+
+    def _target(self, line: Line) -> pathlib.Path:
+        if not line.fields or not line.fields[0]:
+            raise exception.InvalidConfiguration(f'{line}: it names no path')
+        return self._base / line.fields[0]
+
+    def _texts(self, path: pathlib.Path, by: Line | None) -> Iterator[tuple[int, str]]:
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise _unreadable(path, by, error) from None
+        # dnsmasq reads a file once, which also ends a loop of includes.
+        if path.resolve() in self._seen:
+            return
+        self._seen.add(path.resolve())
+        for number, text in enumerate(re.split(r'\r*\n|\r', _decode(data, path)), 1):
+            # Marks of byte order and zero-width spaces come with pasted text.
+            text = ''.join(c for c in text if unicodedata.category(c) != 'Cf')
+            text = text.rstrip('\x1a').strip()
+            if text and not text.startswith('#'):
+                yield number, text
+
+
+def _unreadable(path: pathlib.Path, by: Line | None, error: OSError) -> Exception:
+    where = f'{by}: ' if by else ''
+    return exception.InvalidConfiguration(
+        f'{where}cannot read {path}: {error.strerror}'
+    )
+
+
+def _decode(data: bytes, path: pathlib.Path) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode('utf-16', errors='replace')
+    if b'\0' in data:
+        raise exception.InvalidConfiguration(f'{path} is not text: save it as UTF-8')
+    # As in dnsmasq, the bytes of another encoding reach clients unchanged.
+    return data.decode(errors='surrogateescape')
+
+
+def _folder(path: pathlib.Path, by: Line) -> list[pathlib.Path]:
+    wanted = tuple(each[1:] for each in by.fields[1:] if each.startswith('*'))
+    unwanted = ('~', *(each for each in by.fields[1:] if each and each[0] != '*'))
+    try:
+        found = sorted(path.iterdir())
+    except OSError as error:
+        raise _unreadable(path, by, error) from None
+    return [
+        each
+        for each in found
+        if each.is_file()
+        and not re.fullmatch(r'\..*|#.*#', each.name)
+        and not each.name.endswith(unwanted)
+        and each.name.endswith(wanted or '')
+    ]
+
+
+def _fields(value: str, path: pathlib.Path, number: int) -> tuple[str, ...]:
+    groups: list[list[str]] = [[]]
+    for token in _TOKEN.findall(value):
+        if token == '"':
+            raise exception.InvalidConfiguration(
+                f'{path}:{number}: a quotation mark is not closed'
+            )
+        if token == ',':
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    fields = tuple(_unquote(''.join(group).strip()) for group in groups)
+    return () if fields == ('',) else fields
+
+
+def _unquote(text: str) -> str:
+    if '"' not in text:
+        return text
+
+    def unescape(match: re.Match[str]) -> str:
+        return re.sub(
+            r'\\(["\\tnrbe])', lambda m: _ESCAPES.get(m[1], m[1]), match[0][1:-1]
+        )
+
+    return Quoted(re.sub(_QUOTED, unescape, text))

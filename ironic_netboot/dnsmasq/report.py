@@ -1,0 +1,79 @@
+"""Lines of dnsmasq's files, and what the operator must know about them."""
+
+from collections.abc import Iterator
+import contextlib
+import dataclasses
+import enum
+import pathlib
+
+from ironic_netboot import exception
+
+
+class Kind(enum.Enum):
+    LOST = 'not converted'
+    DIFFERS = 'differs'
+    UNNEEDED = 'left out'
+
+
+class NoEquivalent(Exception):
+    """Kea cannot do what a line says."""
+
+
+class OtherVersion(Exception):
+    """A line is for the IP version that is not being converted."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    path: pathlib.Path
+    number: int
+    name: str
+    #: Split at the commas. Quoted text is a ``Quoted``.
+    fields: tuple[str, ...]
+    #: From a file of hosts or options, where dnsmasq skips a bad line.
+    lenient: bool = False
+
+    def __str__(self) -> str:
+        # Never the value: a URL or an option may hold a password.
+        return f'{self.path}:{self.number}: {self.name}'
+
+
+class Quoted(str):
+    """dnsmasq reads quoted text as text, even if it looks like a number."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Remark:
+    line: Line
+    kind: Kind
+    reason: str
+
+    def __str__(self) -> str:
+        return f'{self.line}: {self.kind.value}: {self.reason}'
+
+
+class Report:
+    def __init__(self, version: int) -> None:
+        self._other = 10 - version
+        self._remarks: dict[Remark, None] = {}
+
+    def add(self, line: Line, kind: Kind, reason: str) -> None:
+        self._remarks[Remark(line, kind, reason)] = None
+
+    def remarks(self) -> list[Remark]:
+        return sorted(self._remarks, key=lambda r: (r.line.path, r.line.number))
+
+    @contextlib.contextmanager
+    def reading(self, line: Line) -> Iterator[None]:
+        """Turn what goes wrong with a line into a remark, or an error naming it."""
+        try:
+            yield
+        except NoEquivalent as error:
+            self.add(line, Kind.LOST, str(error))
+        except OtherVersion:
+            reason = f'it is for IPv{self._other}, which -{self._other} converts'
+            self.add(line, Kind.UNNEEDED, reason)
+        except (ValueError, OverflowError, exception.InvalidConfiguration) as error:
+            if not line.lenient:
+                raise exception.InvalidConfiguration(f'{line}: {error}') from None
+            self.add(line, Kind.LOST, str(error))

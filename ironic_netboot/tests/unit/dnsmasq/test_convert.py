@@ -1,0 +1,197 @@
+"""``kea config --from-dnsmasq``. The functional tests show that Kea agrees."""
+
+import codecs
+import pathlib
+import re
+import shutil
+import tempfile
+import unittest
+
+import ddt
+
+from ironic_netboot.tests import kea_command
+
+SAMPLES = pathlib.Path(__file__).parents[2] / 'dnsmasq_samples'
+SERVER = ('--server-address', 'provision=192.0.2.1/24')
+SERVER6 = ('--server-address', 'provision=2001:db8::1/64')
+HEAD = 'port=0\ndhcp-range=192.0.2.100,192.0.2.150\n'
+MAC = '52:54:00:aa:00:01'
+
+SAVED = {
+    'crlf': lambda text: text.replace('\n', '\r\n').encode(),
+    'cr': lambda text: text.replace('\n', '\r').encode(),
+    'bom': lambda text: codecs.BOM_UTF8 + text.encode(),
+    'utf16': lambda text: text.encode('utf-16'),
+    'latin1': lambda text: text.replace('\n', ' # caf\xe9\n').encode('latin-1'),
+    'comments': lambda text: text.replace('\n', '\t# a, "b = c\n').encode(),
+    'spaces': lambda text: re.sub('[=,\n]', ' \\g<0>\t', text).encode(),
+    'no_break_spaces': lambda text: text.replace(',', ',\xa0').encode(),
+    'upper_case_macs': lambda text: text.replace(':aa:', ':AA:').encode(),
+    'no_last_newline': lambda text: text.rstrip().encode(),
+}
+
+
+@ddt.ddt
+class TestConvert(unittest.TestCase):
+    def setUp(self):
+        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.path = self.folder / 'dnsmasq.conf'
+
+    def convert(self, text=None, flags=SERVER, **kea_options):
+        if text is not None:
+            self.path.write_text(text)
+        return kea_command.run(
+            'config', '--from-dnsmasq', self.path, *flags, **kea_options
+        )
+
+    def subnet(self, text):
+        return self.convert(text).json()['Dhcp4']['subnet4'][0]
+
+    @ddt.data(*SAVED)
+    def test_the_way_of_saving_does_not_matter(self, way):
+        shutil.copytree(SAMPLES / 'bifrost', self.folder, dirs_exist_ok=True)
+        expected = self.convert()
+        self.assertIn(MAC, expected.out)
+        for path in filter(pathlib.Path.is_file, self.folder.rglob('*')):
+            path.write_bytes(SAVED[way](path.read_text()))
+        self.assertEqual(expected, self.convert())
+
+    @ddt.data(
+        'bifrost/dnsmasq.conf',
+        'metal3/ipv4.conf',
+        'metal3/ipv6.conf',
+        'tags/dnsmasq.conf',
+    )
+    def test_each_line_has_an_effect_or_a_remark(self, sample):
+        shutil.copytree((SAMPLES / sample).parent, self.folder, dirs_exist_ok=True)
+        lines = (SAMPLES / sample).read_text().splitlines(keepends=True)
+        flags = (*SERVER, *SERVER6)
+        whole = self.convert(''.join(lines), flags)
+        silent = []
+        for index, line in enumerate(lines):
+            if line[0].isalpha() and f'{self.path}:{index + 1}: ' not in whole.err:
+                rest = ''.join([*lines[:index], *lines[index + 1 :]])
+                if self.convert(rest, flags).out == whole.out:
+                    silent.append(line.strip())
+        # The flags say the same as two of these. Either of the others stops DNS.
+        self.assertLessEqual(
+            set(silent),
+            {
+                'interface=provision',
+                'listen-address=192.0.2.1',
+                'port=0',
+                'dhcp-option=6',
+            },
+        )
+
+    @ddt.data(
+        ('enable-tftp', 'not converted', 'TFTP'),
+        ('port=53', 'not converted', 'DNS'),
+        ('dhcp-script=/bin/true', 'not converted', 'no equivalent'),
+        ('log-dhcp', 'left out', "dnsmasq's own"),
+        ('interface=eth9', 'not converted', 'eth9'),
+        ('listen-address=203.0.113.1', 'not converted', '203.0.113.1'),
+        ('dhcp-range=203.0.113.0,proxy', 'not converted', 'proxy'),
+        ('dhcp-range=192.0.2.140,192.0.2.160', 'not converted', 'overlaps'),
+        ('dhcp-range=192.0.2.160,192.0.2.170,5h', 'differs', 'lease time'),
+        ('dhcp-range=10.1.0.5,10.1.0.9', 'differs', '/8 behind a relay'),
+        ('dhcp-range=10.1.0.5,10.1.0.9,255.255.0.0', 'differs', 'the router'),
+        ('dhcp-range=2001:db8::5,2001:db8::9', 'left out', '-6'),
+        ('dhcp-option=option6:dns-server,[::]', 'left out', '-6'),
+        ('dhcp-option=encap:175,176,1b', 'not converted', 'encapsulated'),
+        ('dhcp-option=1,255.255.0.0', 'not converted', 'option 1'),
+        ('dhcp-option=42', 'differs', 'empty'),
+        ('dhcp-option=tag:bootp,42,192.0.2.7', 'differs', 'bootp'),
+        ('dhcp-option=42,192.0.2.7\ndhcp-option=42,192.0.2.8', 'left out', 'no client'),
+        ('dhcp-boot=tag:misspelt,file', 'left out', 'no client'),
+        ('dhcp-option=67,one\ndhcp-boot=other', 'differs', 'both'),
+        ('dhcp-boot=file,,tftp.example', 'not converted', 'name'),
+        (f'dhcp-boot={"x" * 128}', 'differs', '127'),
+        ('dhcp-vendorclass=set:a,Linux', 'differs', 'first 48'),
+        ('dhcp-host=node1,192.0.2.9', 'not converted', 'MAC'),
+        ('dhcp-host=52-54-00-aa-00-01,192.0.2.9', 'not converted', 'colons'),
+        (f'dhcp-host={MAC},node1', 'differs', 'hosts file'),
+        (f'dhcp-host={MAC},203.0.113.9', 'not converted', 'subnet'),
+        (f'dhcp-host={MAC},tag:a,192.0.2.9', 'not converted', 'tag'),
+        (f'dhcp-host={MAC},192.0.2.9\ndhcp-host={MAC},ignore', 'left out', ':4 '),
+        ('domain=#', 'not converted', 'domain'),
+    )
+    @ddt.unpack
+    def test_remarks(self, line, kind, words):
+        result = self.convert(HEAD + line)
+        result.json()
+        name = line.partition('=')[0]
+        start = re.escape(f'{self.path}:3: {name}: {kind}: ')
+        self.assertRegex(result.err, f'(?m)^{start}.*{re.escape(words)}')
+
+    @ddt.data(
+        ('dhcp-range=192.0.2.300,192.0.2.9', 'not an IP address'),
+        ('dhcp-range=10.0.0.1', 'a last one'),
+        ('dhcp-range="10.0.0.1,10.0.0.9"', 'quotation marks'),
+        ('dhcp-range=10.0.0.1,10.0.1.1,255.255.255.0', 'outside'),
+        ('dhcp-range=10.0.0.1,10.0.0.9,soon', 'not a time'),
+        ('dhcp-option=option:ruoter,192.0.2.1', 'ruoter'),
+        ('dhcp-option=3,gateway', 'not an IP address'),
+        ('dhcp-option=3,192.0.2.1/24', 'prefix length'),
+        ('dhcp-option=26,70000', 'too large'),
+        ('dhcp-boot="file', 'not closed'),
+        ('dhcp-host=52:54:00:aa:00:zz', 'not octets'),
+        ('dhcp-match=set:a', 'what to match'),
+        ('conf-file=missing', 'cannot read'),
+        ('conf-dir=missing', 'cannot read'),
+        ('dhcp-hostsfile=', 'no path'),
+        ('{% if x %}', 'not NAME'),
+    )
+    @ddt.unpack
+    def test_bad_lines(self, line, words):
+        error = self.convert(HEAD + line).error()
+        self.assertIn(f'{self.path}:3: ', error)
+        self.assertIn(words, error)
+
+    @ddt.data(
+        ('port=0', SERVER, 'no dhcp-range'),
+        (HEAD, (*SERVER, '-6'), 'no IPv6 dhcp-range'),
+        ('dhcp-range=192.0.2.0,proxy', SERVER, 'no range is left'),
+        (HEAD + 'interface=absent0', (), '--server-address'),
+        (HEAD, ('--server-address', '192.0.2.1/24'), 'INTERFACE=192.0.2.1/24'),
+        (HEAD, ('--server-address', '192.0.2.1'), 'prefix length'),
+        (HEAD, (*SERVER, '--router', '192.0.2.1'), '--router does not go'),
+    )
+    @ddt.unpack
+    def test_refusals(self, text, flags, words):
+        self.assertIn(words, self.convert(text, flags).error())
+
+    def test_its_flags_need_a_file(self):
+        self.assertIn('needs --from-dnsmasq', kea_command.run('config', '-6').error())
+
+    def test_a_bad_line_of_a_hosts_file_is_skipped_as_in_dnsmasq(self):
+        (self.folder / 'hosts').write_text(f'52:54:zz,192.0.2.8\n{MAC},192.0.2.9\n')
+        result = self.convert(HEAD + 'dhcp-hostsfile=hosts')
+        self.assertIn(f'{self.folder}/hosts:1: dhcp-host: not converted', result.err)
+        self.assertIn('192.0.2.9', result.out)
+
+    def test_a_folder_is_filtered_and_a_loop_of_includes_ends(self):
+        (self.folder / 'd').mkdir()
+        for code, name in enumerate(('a.conf', 'b.txt', '.c.conf', 'd.conf~'), 230):
+            text = f'dhcp-option={code},1\nconf-file=dnsmasq.conf'
+            (self.folder / 'd' / name).write_text(text)
+        options = self.subnet(HEAD + 'conf-dir=d,*.conf')['option-data']
+        self.assertEqual({3, 28, 230}, {each['code'] for each in options})
+
+    def test_a_pool_leaves_out_what_dnsmasq_would_not_lease(self):
+        pools = self.subnet('dhcp-range=192.0.2.0,192.0.2.255')['pools']
+        self.assertEqual([{'pool': '192.0.2.2-192.0.2.254'}], pools)
+
+    def test_a_file_with_both_versions_gives_either(self):
+        text = HEAD + 'dhcp-range=2001:db8::5,2001:db8::9'
+        self.assertIn('Dhcp4', self.convert(text, (*SERVER, *SERVER6)).json())
+        self.assertIn('Dhcp6', self.convert(text, (*SERVER, *SERVER6, '-6')).json())
+
+    def test_remarks_hold_no_password(self):
+        result = self.convert(HEAD + 'dhcp-boot=http://me:hunter2@host/x,,name')
+        self.assertIn('dhcp-boot: not converted', result.err)
+        self.assertNotIn('hunter2', result.err)
+
+    def test_says_that_the_host_database_is_not_used(self):
+        result = self.convert(HEAD, hosts_connection='mysql+pymysql://u:p@db/kea')
+        self.assertIn('does not use [kea]hosts_connection', result.err)
