@@ -127,6 +127,16 @@ class BifrostTest(recipes_base.RecipeTestCase):
             for task in yaml.safe_load((role / f'{path}.yml').read_text()):
                 self.assertRegex(self.first_run, f'{task["name"]}] \\*+\nskipping:')
 
+    def test_without_kea_dhcp_stays_as_it_is(self):
+        root = self.cluster.folder / 'other-root'
+        self.play(
+            netboot_root=str(root), netboot_venv=str(self.venv), netboot_kea=False
+        )
+        options = (root / 'etc/ironic/ironic.conf.d/netboot.conf').read_text()
+        self.assertIn(URL, options)
+        self.assertNotIn('dhcp_provider', options)
+        self.assertFalse((root / 'etc/kea').exists())
+
     def test_missing_variables_are_named(self):
         with self.assertRaises(exception.LabError) as caught:
             self.play(netboot_source='', netboot_pool='', netboot_interface='none0')
