@@ -443,12 +443,23 @@ class SingleProcessTest(CheckTestCase):
 
         self.check(
             {
-                'DEFAULT': {'rpc_transport': 'json-rpc'},
+                'DEFAULT': {
+                    'rpc_transport': 'json-rpc',
+                    'enabled_deploy_interfaces': None,
+                },
                 'database': unused.settings['database'],
             }
         )
 
         self.assert_says('Conductors', 'No conductor is running', 'start')
+        # Ironic's default list has ramdisk in it, which is no reason to warn.
+        self.assertEqual((SUCCESS, None), self.report['State gate'])
+
+    def test_away_from_the_conductor_it_says_that_it_cannot_tell(self):
+        self.check({'deploy': {'http_root': self.cluster.folder / 'elsewhere'}})
+
+        self.assertEqual(WARNING, self.report['Conductors'][0])
+        self.assert_says('Conductors', 'boot.ipxe cannot be read', 'on its host')
 
 
 def _without(key, word):
