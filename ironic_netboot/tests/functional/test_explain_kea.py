@@ -151,6 +151,10 @@ class ExplainKeaTest(kea_base.KeaTestCase, explain_base.ExplainTestCase):
         self.assert_broken(self.by_command(node.mac), 'script', 'files-missing')
         self.assertFalse((self.host.http_root / node.uuid).exists())
 
+    def test_without_rpc_a_boot_interface_without_scripts(self):
+        node = self.waiting_node(boot_interface='pxe')
+        self.assert_broken(self.by_command(node.mac), 'script', 'boot-interface')
+
     def test_without_rpc_on_another_host_it_claims_nothing(self):
         done = self.command(
             self.node.mac,
