@@ -35,7 +35,7 @@ def boot_plan(
     return boot.Plan(
         script_url=_script_url(version, script_url),
         tftp_server=_tftp_server(version, tftp_server),
-        loaders={each: name for each in boot.Firmware if (name := _loader(each))},
+        loaders={each: name for each in boot.Firmware if (name := loader_name(each))},
         loader_url=_loader_url(version, loader_url),
     )
 
@@ -132,7 +132,7 @@ def _loader_url(version: int, url: str | None) -> str | None:
     return url
 
 
-def _loader(firmware: boot.Firmware) -> str | None:
+def loader_name(firmware: boot.Firmware) -> str | None:
     keys, fallback = _LOADER_SOURCES[firmware]
     with _blaming('[pxe]ipxe_bootfile_name_by_arch'):
         by_arch = CONF.pxe.ipxe_bootfile_name_by_arch

@@ -88,7 +88,7 @@ def _loader_urls() -> Iterator[str]:
     if not folder and 'http-ipxe' in CONF.enabled_boot_interfaces:
         folder = CONF.deploy.http_url
     for firmware in boot.Firmware:
-        if not (name := site._loader(firmware)):
+        if not (name := site.loader_name(firmware)):
             continue
         is_bios = firmware is boot.Firmware.BIOS
         for server in _tftp_servers():
