@@ -27,6 +27,7 @@ class ExplainKeaTest(kea_base.KeaTestCase, explain_base.ExplainTestCase):
         database = cls.start_database()
         settings = {
             'dhcp': {'dhcp_provider': 'kea'},
+            'pxe': {'tftp_server': cls.bridge.gateway},
             'kea': {
                 'urls': f'unix://{config.control_socket(cls.state_dir(), 4)}',
                 'hosts_connection': database.url,
@@ -102,7 +103,10 @@ class ExplainKeaTest(kea_base.KeaTestCase, explain_base.ExplainTestCase):
         self.addCleanup(engine.dispose)
         with engine.begin() as connection:
             connection.execute(
-                sa.text('DELETE FROM hosts WHERE dhcp_identifier = UNHEX(:mac)'),
+                sa.text(
+                    'DELETE FROM hosts WHERE dhcp_identifier = UNHEX(:mac) '
+                    'AND dhcp4_subnet_id = 0'
+                ),
                 {'mac': node.mac.replace(':', '')},
             )
         report = self.over_http(node.mac)
