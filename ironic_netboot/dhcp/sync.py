@@ -7,6 +7,7 @@ nobody has written since. So it never undoes a newer change.
 
 from collections.abc import Callable
 from collections.abc import Mapping
+import contextlib
 import itertools
 
 from oslo_log import log
@@ -52,6 +53,7 @@ class Synchronizer:
     def run(self, policy: rows.Policy, owns: Callable[[inventory.Node], bool]) -> None:
         """Make one pass. Each problem is logged when it first shows."""
         problems: set[str] = set()
+        self._nudge()
         try:
             seen = self._database.listing()
             nodes = inventory.every_node()
@@ -65,6 +67,16 @@ class Synchronizer:
         if self._problems and not problems:
             LOG.info('Kea is up to date again')
         self._problems = problems
+
+    def _nudge(self) -> None:
+        """Give kea-dhcp6 a turn of its main loop in which no packet fails.
+
+        Until then 2.2 does not reconnect to a MariaDB that was restarted, and
+        clients that keep asking would put that off.
+        """
+        for daemon in self._client.daemons(6):
+            with contextlib.suppress(control.ControlError):
+                daemon.call('version-get')
 
     def _plan(
         self,

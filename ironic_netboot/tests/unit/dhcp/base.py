@@ -8,7 +8,6 @@ from ironic.common import pxe_utils
 from ironic.conductor import task_manager
 
 from ironic_netboot.dhcp import kea
-from ironic_netboot.dhcp import sync
 from ironic_netboot.tests.unit import base
 
 MAC = base.MAC
@@ -17,9 +16,6 @@ MAC = base.MAC
 class ProviderTestCase(base.TestCase):
     def setUp(self):
         super().setUp()
-        # Making Ironic's test database turns off the loggers that exist by then.
-        for module in (kea, sync):
-            module.LOG.logger.disabled = False
         deaf = self.enterContext(socket.socket())
         deaf.bind(('127.0.0.1', 0))
         self.server = f'127.0.0.1:{deaf.getsockname()[1]}'
