@@ -18,7 +18,6 @@ import psutil
 from benchmarks import dhcp_load
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import translation
-from ironic_netboot.kea import control
 from ironic_netboot.kea import host_switch
 from ironic_netboot.kea import hosts
 from ironic_netboot.kea import reservations
@@ -135,6 +134,15 @@ class Dnsmasq:
             yield server
 
 
+def _ignore_strangers(config: dict, version: int) -> None:
+    """The filter itself drops them only on Kea 3.0, and only on DHCPv4."""
+    classes = config[f'Dhcp{version}']['client-classes']
+    [drop] = [each for each in classes if each['name'] == 'DROP']
+    drop['test'] += " or member('UNKNOWN')"
+    if version == 6:
+        drop['test'] += f" or member('{host_switch.NO_BOOT_CLASS}')"
+
+
 class Kea:
     name = 'Kea'
 
@@ -188,9 +196,9 @@ class Kea:
                 *('--hooks-dir', str(self._release.hooks_dir)),
                 *('--listen-address', bridge.gateway),
             )
+            _ignore_strangers(self._configs[version], version)
         shutil.rmtree(kea.state_dir(self._folder))
         with kea.Server(self._folder, self._configs[version], self._release) as server:
-            host_switch.push(control.Client([server.url]), False)
             yield server
 
 

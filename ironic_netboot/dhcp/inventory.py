@@ -33,6 +33,7 @@ class Node:
     inspect_interface: str | None = None
     driver: str | None = None
     conductor_group: str = ''
+    instance_uuid: str | None = None
     record: str | None = None
     #: Does Ironic boot the node for the inspection that is under way?
     manages_inspection: bool = False
@@ -46,7 +47,7 @@ def _member(column: sa.Column[Any], name: str) -> sa.ColumnElement[Any]:
 
 _NODE_QUERY = sa.select(
     *_NODES.c['id', 'uuid', 'provision_state', 'boot_interface', 'inspect_interface'],
-    *_NODES.c['driver', 'conductor_group'],
+    *_NODES.c['driver', 'conductor_group', 'instance_uuid'],
     _member(_NODES.c.driver_internal_info, record.KEY),
     _member(_NODES.c.driver_internal_info, 'inspector_manage_boot'),
 )
@@ -90,11 +91,6 @@ def one_node(node_id: int) -> Node | None:
         _GROUP_QUERY.where(_GROUPS.c.node_id == node_id),
     )
     return found[0] if found else None
-
-
-def nodes_in(states: tuple[str, ...]) -> list[Node]:
-    """Return them without their ports."""
-    return _with_ports(_NODE_QUERY.where(_NODES.c.provision_state.in_(states)))
 
 
 def port_uuid(name: str) -> str | None:

@@ -29,6 +29,7 @@ from ironic_netboot.dhcp import sync
 from ironic_netboot.kea import control
 from ironic_netboot.kea import hosts
 from ironic_netboot.kea import leases
+from ironic_netboot.kea import reservations
 
 LOG = log.getLogger(__name__)
 
@@ -175,9 +176,16 @@ class KeaDHCPApi(base.BaseDHCP):
     def follow(self, node_id: int) -> None:
         """Write the rows that the node's new state calls for."""
         node, policy = _load(node_id), current_policy()
-        self._apply(rows.for_node(node, policy))
         if policy.inspection_filter and rows.is_on_inspection(node, policy):
-            self.synchronizer.answer_unknown(True)
+            self._database.set_answers_unknown(True)
+        try:
+            self._apply(rows.for_node(node, policy))
+        except (rows.BadPort, reservations.InvalidReservation):
+            if policy.inspection_filter and not rows.is_idle(node, policy):
+                macs = [port.address for port in node.ports]
+                seen = self._database.listing(macs)
+                self._apply({m: rows.makeshift(node, m, seen.get(m)) for m in macs})
+            raise
 
 
 def is_chosen() -> bool:

@@ -63,6 +63,9 @@ def is_on_inspection(node: inventory.Node, policy: Policy) -> bool:
 
 
 def is_idle(node: inventory.Node, policy: Policy) -> bool:
+    # A live machine passes through the idle states on its way to adoption.
+    if node.instance_uuid:
+        return False
     if node.provision_state in INSPECTION_STATES:
         return not (node.manages_inspection or is_on_inspection(node, policy))
     return node.provision_state in IDLE_STATES
@@ -126,3 +129,12 @@ def for_node(node: inventory.Node, policy: Policy) -> Rows:
         except exception.NetbootError as error:
             raise BadPort(port, error) from None
     return wanted
+
+
+def makeshift(
+    node: inventory.Node, mac: str, stored: reservations.Stored | None
+) -> reservations.Reservation:
+    """Return a row that keeps a port answered when its proper one cannot be had."""
+    if stored and not stored.reservation.silenced:
+        return stored.reservation
+    return reservations.Reservation(mac, node.uuid)

@@ -44,29 +44,129 @@ def _differences(wanted: rows.Rows, seen: Seen) -> rows.Rows:
     return {mac: row for mac, row in wanted.items() if not stands(mac, row)}
 
 
+def _unheard(node: inventory.Node, seen: Seen, policy: rows.Policy) -> list[str]:
+    """Return the MACs of a node in use that Kea drops, or would with a shut switch."""
+
+    def is_heard(stored: reservations.Stored | None) -> bool:
+        if stored and stored.reservation.silenced:
+            return False
+        return not policy.inspection_filter or bool(stored and stored.intact)
+
+    if rows.is_idle(node, policy):
+        return []
+    return [port.address for port in node.ports if not is_heard(seen.get(port.address))]
+
+
+def _must_be_open(seen: Seen, nodes: list[inventory.Node], policy: rows.Policy) -> bool:
+    # Until it has its row, an active node is an unknown machine to Kea.
+    return rows.answers_unknown(nodes, policy) or any(
+        _unheard(node, seen, policy) for node in nodes
+    )
+
+
 class Synchronizer:
     def __init__(self, database: hosts.HostDatabase, client: control.Client) -> None:
         self._database = database
         self._client = client
         self._problems: set[str] = set()
+        self._unchecked = [
+            daemon for version in control.VERSIONS for daemon in client.daemons(version)
+        ]
 
     def run(self, policy: rows.Policy, owns: Callable[[inventory.Node], bool]) -> None:
         """Make one pass. Each problem is logged when it first shows."""
         problems: set[str] = set()
-        self._nudge()
         try:
-            seen = self._database.listing()
-            nodes = inventory.every_node()
-            changes = self._plan(nodes, seen, policy, owns, problems.add)
-            written = self._write(changes, seen, problems.add)
-            self._set_switch(nodes, {*seen, *written}, policy)
+            self._square(policy, owns, problems.add)
         except exception.NetbootError as error:
             problems.add(str(error))
+        finally:
+            # After the rows, which a hung Kea must not hold up.
+            self._nudge()
+        if policy.inspection_filter and not policy.discovery:
+            self._check_daemons()
         for problem in sorted(problems - self._problems):
             LOG.warning('Cannot bring Kea up to date: %s', problem)
         if self._problems and not problems:
             LOG.info('Kea is up to date again')
         self._problems = problems
+
+    def _square(
+        self,
+        policy: rows.Policy,
+        owns: Callable[[inventory.Node], bool],
+        report: Callable[[str], None],
+    ) -> None:
+        seen, nodes = self._read()
+        # Before any row goes, and before a restore that may take long.
+        if _must_be_open(seen, nodes, policy):
+            self._database.set_answers_unknown(True)
+        written = self._write(
+            self._plan(nodes, seen, policy, owns, report), seen, report
+        )
+        unheard = {mac for node in nodes for mac in _unheard(node, seen, policy)}
+        if unheard.difference(written):
+            self._rescue(policy, report)
+        if not policy.inspection_filter:
+            # A conductor that still has the filter on may have shut it meanwhile.
+            self._database.set_answers_unknown(True)
+        elif not rows.answers_unknown(nodes, policy):
+            self._shut(policy)
+
+    def _read(self) -> tuple[Seen, list[inventory.Node]]:
+        return self._database.listing(), inventory.every_node()
+
+    def _rescue(self, policy: rows.Policy, report: Callable[[str], None]) -> None:
+        """Get every node in use answered, whoever owns it: the owner may be dead."""
+        seen, nodes = self._read()
+        unheard = [
+            (node, macs) for node in nodes if (macs := _unheard(node, seen, policy))
+        ]
+        proper = []
+        for node, macs in unheard:
+            with contextlib.suppress(rows.BadPort):
+                wanted = rows.for_node(node, policy)
+                proper.append({mac: wanted[mac] for mac in macs})
+        written = set(self._write(proper, seen, report))
+        makeshifts: list[rows.Rows] = []
+        for node, macs in unheard:
+            for mac in set(macs) - written:
+                # An address that is no MAC can have no row. Its owner reports it.
+                with contextlib.suppress(reservations.InvalidReservation):
+                    makeshifts.append({mac: rows.makeshift(node, mac, seen.get(mac))})
+        self._write(makeshifts, seen, report)
+
+    def _shut(self, policy: rows.Policy) -> None:
+        if not self._database.answers_unknown() or _must_be_open(*self._read(), policy):
+            return
+        reopen = True
+        try:
+            self._database.set_answers_unknown(False)
+            # An inspection may have started meanwhile, and found it still open.
+            reopen = _must_be_open(*self._read(), policy)
+        finally:
+            if reopen:
+                self._database.set_answers_unknown(True)
+
+    def _check_daemons(self) -> None:
+        """Warn, once for each, of the daemons that ignore the switch."""
+        ignoring = []
+        for daemon in list(self._unchecked):
+            try:
+                if not host_switch.is_obeyed(daemon.config_get()):
+                    ignoring.append(str(daemon))
+            except control.NotServed:
+                pass
+            except control.ControlError:
+                continue
+            self._unchecked.remove(daemon)
+        if ignoring:
+            LOG.warning(
+                'Unknown machines always get DHCP and the static boot from %s. '
+                'Shutting them out needs Kea 3.0, with a configuration written '
+                'while [kea]inspection_filter is on. Idle nodes are still silenced.',
+                ', '.join(ignoring),
+            )
 
     def _nudge(self) -> None:
         """Give kea-dhcp6 a turn of its main loop in which no packet fails.
@@ -126,37 +226,3 @@ class Synchronizer:
         if written:
             LOG.info('Wrote or removed the rows of %d MACs in Kea', len(written))
         return written
-
-    def _set_switch(
-        self, nodes: list[inventory.Node], known: set[str], policy: rows.Policy
-    ) -> None:
-        was_open = self._database.answers_unknown()
-        if not policy.inspection_filter:
-            if not was_open:
-                self.answer_unknown(True)
-            return
-        # Until it has its row, an active node is an unknown machine to Kea.
-        too_early = was_open and any(
-            port.address not in known
-            for node in nodes
-            if not rows.is_idle(node, policy)
-            for port in node.ports
-        )
-
-        def called_for() -> bool:
-            on_inspection = inventory.nodes_in(rows.INSPECTION_STATES)
-            return rows.answers_unknown(on_inspection, policy)
-
-        if too_early or called_for():
-            self.answer_unknown(True)
-            return
-        try:
-            self.answer_unknown(False)
-        finally:
-            # An inspection may have started meanwhile, and found it still open.
-            if called_for():
-                self.answer_unknown(True)
-
-    def answer_unknown(self, answer: bool) -> None:
-        self._database.set_answers_unknown(answer)
-        host_switch.push(self._client, answer)

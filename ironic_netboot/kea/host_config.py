@@ -56,9 +56,8 @@ def add_to(
     daemon = config[f'Dhcp{version}']
 
     hooks: dict[str, Json] = {hook: {}} if kea3 else {}
-    hooks['libdhcp_flex_option.so'] = {
-        'options': [_flex_option(daemon['client-classes'], version)]
-    }
+    rewrites = [_flex_option(daemon['client-classes'], version)]
+    hooks['libdhcp_flex_option.so'] = {'options': rewrites}
     # Each identifier costs a query for the global row and one for the subnet's.
     identifiers = ['duid', 'hw-address'] if by_duid and version == 6 else ['hw-address']
     if kea3 and inspection_filter:
@@ -66,6 +65,9 @@ def add_to(
         hooks[host_switch.HOOK] = {
             'identifier-expression': _literal(host_switch.IDENTIFIER)
         }
+        if version == 6:
+            unknown = _member(host_switch.NO_BOOT_CLASS)
+            rewrites.append({'code': host_options.LOADER[6], 'remove': unknown})
     daemon |= {
         'hosts-database': _database(location, kea3),
         'host-reservation-identifiers': identifiers,
@@ -122,6 +124,7 @@ def _classes(site: list[Json], version: int) -> list[Json]:
         host_overlay.SCRIPT_CLASS,
         host_overlay.TFTP_CLASS,
         host_overlay.SILENCED_CLASS,
+        *([host_switch.NO_BOOT_CLASS] if version == 6 else []),
     )
     result: list[Json] = [{'name': name} for name in markers]
     for each in site:

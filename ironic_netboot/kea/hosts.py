@@ -110,7 +110,8 @@ class HostDatabase:
     def set_answers_unknown(self, answer: bool) -> None:
         """Say whether machines with no reservation get DHCP.
 
-        Kea 3.0 obeys at once. Older ones need ``host_switch.push`` as well.
+        Kea 3.0 obeys at once, on DHCPv6 by withholding the boot file. Older ones
+        always answer.
         """
         self._connector.run(lambda connection: host_switch.write(connection, answer))
 

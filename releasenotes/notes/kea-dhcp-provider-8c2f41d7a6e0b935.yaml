@@ -2,13 +2,14 @@
 features:
   - |
     ``[dhcp]dhcp_provider = kea`` keeps each node's boot options in the host
-    database of ISC Kea 2.2 to 3.0, on MariaDB or PostgreSQL. It serves the
+    database of ISC Kea 2.2, 2.6 or 3.0, on MariaDB or PostgreSQL. It serves the
     ``pxe``, ``ipxe``, ``http`` and ``http-ipxe`` boot interfaces on IPv4 and IPv6,
     and several conductors can write at once. They restore lost rows, and remove
     those of deleted ports.
   - |
     ``[kea]inspection_filter`` does for Kea what ``ironic-pxe-filter`` does for
-    dnsmasq.
+    dnsmasq. Shutting out unknown machines needs Kea 3.0, and on DHCPv6 withholds
+    only their boot file.
   - |
     ``ironic-netboot kea`` has the new commands ``status``, ``leases``,
     ``reservations``, ``subnet add`` and ``init-db``. ``kea config`` can write a

@@ -15,10 +15,8 @@ from unittest import mock
 from scapy.layers import dhcp6
 import sqlalchemy as sa
 
-from ironic_netboot.kea import control
 from ironic_netboot.kea import host_admin
 from ironic_netboot.kea import host_ledger
-from ironic_netboot.kea import host_switch
 from ironic_netboot.kea import hosts
 from ironic_netboot.kea.reservations import Boot
 from ironic_netboot.kea.reservations import InvalidReservation
@@ -103,9 +101,10 @@ class TestHosts(hosts_base.HostsTestCase):
         ipxe6 = self.lease6(wire.IPXE_6, mac=mac)
         self.assertEqual(f'{SITE[6]}/root.ipxe', wire.boot6(ipxe6)[0])
 
-    def assert_silent(self, mac):
+    def assert_silent(self, mac, versions=(4, 6)):
         """Kea counts the packet as dropped, so this need not wait out a silence."""
-        for version, server in self.servers.items():
+        for version in versions:
+            server = self.servers[version]
             name = f'pkt{version}-receive-drop'
 
             def dropped(server=server, name=name):
@@ -379,24 +378,21 @@ class TestHosts(hosts_base.HostsTestCase):
             dhcp6_subnet_id=self.subnet_ids[6],
         )
         self.hosts.apply([Reservation(self.mac, silenced=True), Reservation(known)])
-        client = control.Client([server.url for server in self.servers.values()])
-
-        def switch(answer):
+        self.addCleanup(self.hosts.set_answers_unknown, True)
+        for answer in (False, True):
             self.hosts.set_answers_unknown(answer)
             self.assertEqual(answer, self.hosts.answers_unknown())
-            if self.release.version < '3':
-                host_switch.push(client, answer)
-            with mock.patch.object(control.Daemon, 'config_set') as config_set:
-                host_switch.push(client, answer)
-            config_set.assert_not_called()
-
-        self.addCleanup(switch, True)
-        for answer in (False, True):
-            switch(answer)
             self.assert_site_boot(known)
             self.assert_site_boot(fixed)
             self.assert_silent(self.mac)
-            (self.assert_site_boot if answer else self.assert_silent)(unknown)
+            if answer or self.release.version < '3':
+                self.assert_site_boot(unknown)
+                continue
+            self.assert_silent(unknown, versions=[4])
+            for kind in (wire.arch6(7), wire.arch6(16), wire.IPXE_6):
+                reply = self.lease6(kind, mac=unknown)
+                self.assertIn(dhcp6.DHCP6OptIAAddress, reply)
+                self.assertNotIn(dhcp6.DHCP6OptBootFileUrl, reply)
         self.hosts.apply([Reservation(self.mac)])
         self.assert_site_boot(self.mac)
 
@@ -561,6 +557,8 @@ class TestHosts(hosts_base.HostsTestCase):
             (spies / name).write_text(script)
             (spies / name).chmod(0o755)
         with mock.patch.dict(os.environ, PATH=f'{spies}:{path}'):
+            # The port is not the default, and kea-admin 2.2 does not pass it on.
+            os.environ.pop('MYSQL_TCP_PORT', None)
             with self.assertRaisesRegex(
                 hosts.DatabaseError, 'kea-admin failed: .*ERROR'
             ):

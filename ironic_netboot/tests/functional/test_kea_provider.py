@@ -283,11 +283,12 @@ class _Filter(ProviderTestCase):
         answers = [self.is_answered(mac, version) for version in self.versions]
         self.assertEqual([expected] * len(answers), answers)
 
-    def wait_until_strangers_are_ignored(self, mac):
+    def wait_until_the_switch_is_shut(self, stranger):
         process.wait_for(
-            lambda: not any(self.is_answered(mac, each) for each in self.versions),
-            'a pass to close the filter',
+            lambda: not self.rows.answers_unknown(), 'a pass to close the filter'
         )
+        self.assertEqual(self.release.version < '3', self.is_answered(stranger, 4))
+        self.assertTrue(self.is_answered(stranger, 6))
 
     def test_who_is_answered(self):
         stranger = dhcp_client.new_mac()
@@ -295,7 +296,8 @@ class _Filter(ProviderTestCase):
         self.api().adopt(self.active)
         # With no kernel to boot, Ironic leaves an inspection's boot to the site.
         idle = self.enrol(driver_info={'deploy_kernel': None})
-        self.wait_until_strangers_are_ignored(stranger)
+        self.wait_for_row(idle.mac)
+        self.wait_until_the_switch_is_shut(stranger)
         self.assert_answered(False, idle.mac)
 
         self.api().begin(idle, 'inspect')
@@ -311,7 +313,7 @@ class _Filter(ProviderTestCase):
         self.assert_answered(False, idle.mac)
         busy = self.waiting_node(None, 'clean')
         self.assertEqual(self.script, self.script_4(busy.mac))
-        self.wait_until_strangers_are_ignored(stranger)
+        self.wait_until_the_switch_is_shut(stranger)
 
 
 class FilterTestKea22MariaDB(_Filter):
