@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 import contextlib
 import threading
-import time
 
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
 from ironic_netboot import metrics
-from ironic_netboot import redact
 from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
+from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import rpcapi
 
 _MAX_TAKEOVER_CANDIDATES = 8
@@ -23,7 +22,7 @@ _CAUSES: dict[type[Exception], str] = {
 
 
 class NoTakeover(Exception):
-    """No conductor took the job."""
+    """There is no conductor to offer the job to."""
 
 
 class Conductors:
@@ -31,6 +30,7 @@ class Conductors:
         self._rpcapi = rpcapi.BootConductorAPI()
         self._lines: dict[str, isolation.ConductorLine] = {}
         self._lock = threading.Lock()
+        self._offers = takeover_offers.Offers()
 
     def _line(self, conductor: str) -> isolation.ConductorLine:
         with self._lock:
@@ -74,23 +74,19 @@ class Conductors:
         record: holder.Record,
         excluded: set[str],
     ) -> str:
-        """Return the conductor that will rebuild the node's files."""
+        """Return the conductor that is asked first to rebuild the node's files."""
         candidates = self._candidates(node, excluded)
+        if not candidates:
+            metrics.count_takeover(None)
+            raise NoTakeover(
+                'no other conductor serves its hardware type and conductor group'
+            )
+
+        def offer(conductor: str) -> None:
+            with self._calling(conductor) as topic:
+                self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
+
         # After a failure, let the next one try: the fault may be the conductor's.
-        turn = record.failed_takeovers % max(len(candidates), 1)
-        problem = 'no other conductor serves its hardware type and conductor group'
-        deadline = time.monotonic() + isolation.STALL_SECONDS
-        for conductor in candidates[turn:] + candidates[:turn]:
-            if time.monotonic() > deadline:
-                # The next request will skip the one that kept this one waiting.
-                break
-            try:
-                with self._calling(conductor) as topic:
-                    self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
-            except Exception as error:
-                problem = f'conductor {conductor}: {redact.summary(error)}'
-            else:
-                metrics.count_takeover(conductor)
-                return conductor
-        metrics.count_takeover(None)
-        raise NoTakeover(problem)
+        turn = record.failed_takeovers % len(candidates)
+        self._offers.make(node.uuid, candidates[turn:] + candidates[:turn], offer)
+        return candidates[turn]

@@ -108,7 +108,7 @@ class NodeScripts:
         except Exception as error:
             detail += f'; no takeover: {redact.summary(error)}'
             return Refusal(Reason.CONDUCTOR, detail)
-        return Refusal(Reason.TAKEOVER, f'{detail}; {successor} is taking over')
+        return Refusal(Reason.TAKEOVER, f'{detail}; asking {successor} to take over')
 
 
 def _is_invalid(error: Exception) -> bool:

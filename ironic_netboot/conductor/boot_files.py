@@ -51,6 +51,12 @@ def script_stamp(node_uuid: str) -> int | None:
         return None
 
 
+def is_as_recorded(node: objects.Node) -> bool:
+    """Has nothing written the script here since the record was saved?"""
+    record = holder.live(node)
+    return record is not None and record.stamp == script_stamp(node.uuid)
+
+
 def folder_of(node_uuid: str) -> str:
     return os.path.dirname(ipxe_config.script_path(node_uuid))
 
@@ -139,12 +145,23 @@ class BootFiles:
             raise exception.NotFound(f'{folder} is left over from an earlier operation')
         record = holder.live(node)
         # A script that was written after its record is judged by itself.
-        if not record or record.stamp != script_stamp(node.uuid):
+        if not record or not is_as_recorded(node):
             return
         if not inputs_match(node, record):
             raise exception.NotFound(f'{folder} was made for other images or arguments')
         if lost := set(record.files) - set(os.listdir(folder)):
             raise exception.NotFound(f'{folder} has lost {", ".join(sorted(lost))}')
+
+    def holds(self, node: objects.Node) -> bool:
+        """Is this conductor the holder, with all of the node's files in order?"""
+        record = holder.live(node)
+        if not (record and record.conductor == self.conductor and is_as_recorded(node)):
+            return False
+        try:
+            self.check_servable(node)
+        except exception.NotFound:
+            return False
+        return True
 
     def record(
         self,

@@ -110,7 +110,8 @@ class NetbootConductorManager(manager.ConductorManager):
             if name == urls.SCRIPT_NAME and isinstance(
                 boot, ipxe.iPXEBoot | ipxe.iPXEHttpBoot
             ):
-                if self._takeovers.is_running(task.node.uuid):
+                rebuilding = self._takeovers.is_running(task.node.uuid)
+                if rebuilding and not boot_files.is_as_recorded(task.node):
                     raise exception.NotFound('its files are being rebuilt')
                 self._files.check_servable(task.node)
             content = boot.get_boot_config(task, name)

@@ -94,7 +94,10 @@ def take_over(files: boot_files.BootFiles, node_uuid: str, stamp: int) -> None:
             context, node_uuid, retry=False, load_driver=False, purpose='boot takeover'
         ) as task:
             record = holder.live(task.node)
-            if record and record.stamp == stamp and time.time() >= record.next_takeover:
+            due = (
+                record and record.stamp == stamp and time.time() >= record.next_takeover
+            )
+            if record and due and not files.holds(task.node):
                 # The script carries the ID of the request that began the operation.
                 context.global_request_id = record.request_id
                 _rebuild(files, task, record)
@@ -108,7 +111,7 @@ def _rebuild(
 ) -> None:
     kind = holder.Kind(record.kind or '')
     # On shared storage they are the old holder's, which may yet come back.
-    keep = boot_files.script_stamp(task.node.uuid) == record.stamp
+    keep = boot_files.is_as_recorded(task.node)
     try:
         task.load_driver()
         if not keep:

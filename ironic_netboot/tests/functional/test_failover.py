@@ -120,11 +120,14 @@ class HolderFailureTests:
         )
 
         self.assertEqual(200, listing.status_code)
+        served = set()
         for node, response in zip(asking, answers, strict=True):
-            if node in others:
+            if response.ok:
                 self.assert_boots(node, response, self.survivor)
-            elif response.status_code != 200:
+                served.add(node)
+            else:
                 self.assertIn('Retry-After', response.headers)
+        self.assertLessEqual(set(others), served)
         for node in stranded:
             self.assert_boots(node, self.ask_patiently(node), self.survivor)
 

@@ -4,6 +4,7 @@ import logging
 import pathlib
 
 import fixtures
+import futurist
 import hypothesis
 from ironic import objects
 from ironic.api import app as ironic_app
@@ -14,6 +15,7 @@ from ironic.tests.unit.objects import utils as object_utils
 from oslo_utils import uuidutils
 import webtest
 
+from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import manager
 
 MAC = '52:54:00:ab:cd:01'
@@ -118,9 +120,16 @@ class TestCase(db_base.DbTestCase):
         node.save()
 
 
+class _InlineExecutor(futurist.SynchronousExecutor):
+    def __init__(self, *args):
+        super().__init__()
+
+
 class ApiTestCase(TestCase):
     def setUp(self):
         super().setUp()
+        # Takeovers are then offered before the request returns.
+        self.patch(takeover_offers.futures, 'ThreadPoolExecutor', _InlineExecutor)
         self.app = self.make_app()
 
     def assert_refused(self, reason, url=URL, method='GET', retry=False, **request):

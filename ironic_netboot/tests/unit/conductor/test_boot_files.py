@@ -15,6 +15,7 @@ from ironic.conductor import task_manager
 from ironic.drivers.modules import deploy_utils
 
 from ironic_netboot import holder
+from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import boot_files
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
@@ -176,7 +177,9 @@ class AnswersTest(HolderTestCase):
     def test_an_unreachable_holder_is_replaced(self):
         node = self.make_node()
         record = self.record(node, 'conductor-b')
-        self.assert_refused('takeover', retry=True)
+        self.patch(takeover_offers, '_REPEAT_SECONDS', 3600)
+        for _ in range(3):
+            self.assert_refused('takeover', retry=True)
         self.queued.assert_called_once_with(node.uuid, record.stamp)
 
     def test_a_wrong_name_or_a_broken_script_earns_no_takeover(self):
@@ -223,6 +226,7 @@ class TakeOverTest(HolderTestCase):
             f'http://files:8080/{node.uuid}/deploy_kernel', self.app.get(base.URL)
         )
         self.assertEqual(new, self.take_over(node, old))
+        self.assertEqual(new, self.take_over(node, new))
 
     def test_it_breaks_no_lock(self):
         node = self.make_node(reservation='conductor-b')
