@@ -26,6 +26,8 @@ class MariaDB(process.Process):
             '--no-defaults',
             f'--datadir={self._data}',
             f'--user={getpass.getuser()}',
+            # At start-up it deletes the temporary tables that it finds there.
+            f'--tmpdir={folder}',
             # Nothing here has to survive a power cut.
             '--innodb-flush-log-at-trx-commit=2',
             '--innodb-log-file-size=16M',
