@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 import contextlib
 import threading
-import time
 
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
 from ironic_netboot import metrics
-from ironic_netboot import redact
 from ironic_netboot.api import isolation
 from ironic_netboot.api import nodes
+from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import rpcapi
 
 NO_SUCCESSOR = 'no other conductor serves its hardware type and conductor group'
@@ -25,7 +24,7 @@ _CAUSES: dict[type[Exception], str] = {
 
 
 class NoTakeover(Exception):
-    """No conductor took the job."""
+    """There is no conductor to offer the job to."""
 
 
 class Conductors:
@@ -33,6 +32,7 @@ class Conductors:
         self._rpcapi = api or rpcapi.BootConductorAPI()
         self._lines: dict[str, isolation.ConductorLine] = {}
         self._lock = threading.Lock()
+        self._offers = takeover_offers.Offers()
 
     def _line(self, conductor: str) -> isolation.ConductorLine:
         with self._lock:
@@ -85,21 +85,15 @@ class Conductors:
         record: holder.Record,
         excluded: set[str],
     ) -> str:
-        """Return the conductor that will rebuild the node's files."""
+        """Return the conductor that is asked first to rebuild the node's files."""
         successors = self.successors(node, record, excluded)
-        problem = NO_SUCCESSOR
-        deadline = time.monotonic() + isolation.STALL_SECONDS
-        for conductor in successors:
-            if time.monotonic() > deadline:
-                # The next request will skip the one that kept this one waiting.
-                break
-            try:
-                with self._calling(conductor) as topic:
-                    self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
-            except Exception as error:
-                problem = f'conductor {conductor}: {redact.summary(error)}'
-            else:
-                metrics.count_takeover(conductor)
-                return conductor
-        metrics.count_takeover(None)
-        raise NoTakeover(problem)
+        if not successors:
+            metrics.count_takeover(None)
+            raise NoTakeover(NO_SUCCESSOR)
+
+        def offer(conductor: str) -> None:
+            with self._calling(conductor) as topic:
+                self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
+
+        self._offers.make(node.uuid, successors, offer)
+        return successors[0]
