@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from collections.abc import Iterator
-from concurrent import futures
 import contextlib
 from importlib import metadata
 import os
-import threading
 import types
 
 from ironic import objects
@@ -19,6 +17,7 @@ from ironic_netboot.api import conductors
 from ironic_netboot.api import nodes
 from ironic_netboot.conductor import rpcapi
 from ironic_netboot.conf import CONF
+from ironic_netboot.diagnostics import deadline
 
 _BROKER_SECONDS = 10
 
@@ -114,15 +113,9 @@ def _serves_files(interface: str | None) -> bool:
 
 def _despite_broker(call: Callable[[], str]) -> str:
     """A call's time-out starts only once oslo.messaging has reached the broker."""
-    answer: futures.Future[str] = futures.Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    if not futures.wait([answer], CONF.netboot.rpc_timeout + _BROKER_SECONDS).done:
-        raise rpcapi.ConductorUnreachable('the message broker does not answer')
-    return answer.result()
+    try:
+        return deadline.within(CONF.netboot.rpc_timeout + _BROKER_SECONDS, call)
+    except TimeoutError:
+        raise rpcapi.ConductorUnreachable(
+            'the message broker does not answer'
+        ) from None

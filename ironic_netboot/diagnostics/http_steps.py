@@ -11,6 +11,7 @@ from ironic_netboot import exception
 from ironic_netboot import redact
 from ironic_netboot import urls
 from ironic_netboot.conf import CONF
+from ironic_netboot.diagnostics import deadline
 from ironic_netboot.diagnostics import downloads
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
@@ -23,7 +24,7 @@ _WORST_FIRST = (Status.FAILED, Status.UNCHECKED, Status.WARNING, Status.OK)
 
 def _why(error: BaseException) -> str:
     """The library's own text repeats the URL, with its signature."""
-    if isinstance(error, requests.Timeout):
+    if isinstance(error, requests.Timeout | TimeoutError):
         return f'no answer in {CONF.netboot.fetch_timeout} s'
     cause: BaseException | None = error
     while cause:
@@ -33,29 +34,35 @@ def _why(error: BaseException) -> str:
     return type(error).__name__
 
 
-def _ask(url: str, label: str) -> Finding:
+def _headers_of(url: str) -> requests.Response:
     with requests.Session() as session:
         # Firmware has no proxy and no .netrc.
         session.trust_env = False
         session.max_redirects = _MAX_REDIRECTS
         session.verify = ssl.get_default_verify_paths().cafile or True
-        try:
-            # Not HEAD: a signature can be good for one method alone.
-            response = session.get(url, stream=True, timeout=CONF.netboot.fetch_timeout)
-            response.close()
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            why = _why(error)
-            if 'CERTIFICATE_VERIFY_FAILED' in why:
-                # iPXE has authorities of its own.
-                return report.unchecked(
-                    f'{label} has a certificate that this host does not trust'
-                )
-            return report.failed(
-                'url-unreachable',
-                f'{label}: {why}',
-                'Start the web server there, or correct [deploy]http_url or the '
-                "image's URL and start the node's operation again.",
+        # In a hook, or the library would read a redirect's whole body.
+        session.hooks['response'].append(lambda response, **_: response.close())
+        # Not HEAD: a signature can be good for one method alone.
+        return session.get(url, stream=True, timeout=CONF.netboot.fetch_timeout)
+
+
+def _ask(url: str, label: str) -> Finding:
+    try:
+        # The library's time-out starts anew with every byte.
+        response = deadline.within(CONF.netboot.fetch_timeout, lambda: _headers_of(url))
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+        why = _why(error)
+        if 'CERTIFICATE_VERIFY_FAILED' in why:
+            # iPXE has authorities of its own.
+            return report.unchecked(
+                f'{label} has a certificate that this host does not trust'
             )
+        return report.failed(
+            'url-unreachable',
+            f'{label}: {why}',
+            'Start the web server there, or correct [deploy]http_url or the '
+            "image's URL and start the node's operation again.",
+        )
     status = response.status_code
     if status == HTTPStatus.OK and response.headers.get('Content-Length') != '0':
         return report.ok(f'{label} answers')
