@@ -1,5 +1,7 @@
 """What Kea has for a machine: its reservation and its lease."""
 
+from __future__ import annotations
+
 import contextlib
 import datetime
 import os
@@ -21,11 +23,14 @@ from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.machine import Machine
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.kea import control
+from ironic_netboot.kea import host_switch
 from ironic_netboot.kea import leases
 from ironic_netboot.kea import reservations
 
 # A large server tests its memory for minutes before its firmware asks for DHCP.
 SELF_TEST_SECONDS = 600
+
+_WHEN_SHUT = {4: 'does not answer them', 6: 'gives them an address but no boot file'}
 
 
 def reservation(machine: Machine) -> Finding:
@@ -46,7 +51,7 @@ def reservation(machine: Machine) -> Finding:
     if machine.node is None:
         if answers_unknown:
             return report.ok('none is needed: Kea answers unknown machines')
-        return report.warning('[kea]inspection_filter has Kea ignore unknown machines')
+        return _shut_out()[0]
     if objects_base.IronicObject.indirection_api:
         return report.unchecked("what it should be takes Ironic's database to tell")
     try:
@@ -59,6 +64,8 @@ def reservation(machine: Machine) -> Finding:
             "Correct the address or option that this names, and start the node's "
             'operation again.',
         )
+    if not answers_unknown and not all(mac in stored for mac in machine.macs):
+        answers_unknown = not _shut_out()[1]
     findings = [
         _compare(mac, stored.get(mac), wanted.get(mac), answers_unknown)
         for mac in machine.macs
@@ -66,6 +73,34 @@ def reservation(machine: Machine) -> Finding:
     # Any of the ports may be the one that the firmware boots from.
     failure = next((each for each in findings if each.cause), None)
     return failure or report.ok('; '.join(each.detail for each in findings))
+
+
+def _shut_out() -> tuple[Finding, bool]:
+    """Say what the closed switch does, and whether any daemon may obey it."""
+    effects: list[str] = []
+    obeyed = unsure = False
+    try:
+        client = settings.control_client()
+        daemons = [each for ip in control.VERSIONS for each in client.daemons(ip)]
+    except exception.NetbootError:
+        daemons = []
+    for daemon in daemons:
+        try:
+            obeys = host_switch.is_obeyed(daemon.config_get())
+        except control.NotServed:
+            continue
+        except control.ControlError:
+            unsure = True
+            continue
+        obeyed |= obeys
+        effect = _WHEN_SHUT[daemon.version] if obeys else 'answers them all the same'
+        effects.append(f'{daemon} {effect}')
+    detail = '[kea]inspection_filter shuts out unknown machines'
+    if unsure or not effects:
+        effects.append('not every Kea could be asked whether it obeys, as only 3.0 can')
+        obeyed = True
+    finding = report.warning if obeyed else report.ok
+    return finding(f'{detail}: {"; ".join(effects)}'), obeyed
 
 
 def _compare(
@@ -176,7 +211,9 @@ def _no_lease(
     node: objects.Node | None, since: int | None, client: control.Client
 ) -> Finding:
     if node is None:
-        return report.warning('none: the machine is off, or its requests do not arrive')
+        return report.warning(
+            'none: the machine is off, or its requests do not arrive or are ignored'
+        )
     if since is None:
         power = node.power_state or 'unknown'
         return report.skipped(f'none is due: the node\'s power state is "{power}"')

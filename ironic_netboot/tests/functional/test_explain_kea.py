@@ -131,6 +131,15 @@ class ExplainKeaTest(kea_base.KeaTestCase, explain_base.ExplainTestCase):
         self.assert_step(report, 'lease', 'ok', str(address))
         self.assert_broken(report, 'port', 'unknown-mac')
 
+    def test_an_old_kea_answers_unknown_machines_that_are_shut_out(self):
+        self.rows.set_answers_unknown(False)
+        self.addCleanup(self.rows.set_answers_unknown, True)
+        mac = client.random_mac()
+        address = self.dhcp.lease(mac=mac).address
+        report = self.over_http(mac)
+        self.assert_step(report, 'reservation', 'ok', 'all the same')
+        self.assert_step(report, 'lease', 'ok', str(address))
+
     def test_kea_is_down(self):
         self.kea.kill()
         self.addCleanup(self.kea.start)
