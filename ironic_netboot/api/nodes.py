@@ -1,5 +1,7 @@
 """Finding a node by MAC, at the cost of one indexed query."""
 
+from __future__ import annotations
+
 import dataclasses
 import datetime
 from typing import Any

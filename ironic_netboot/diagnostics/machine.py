@@ -1,5 +1,7 @@
 """The machine that an operator means by a MAC, a UUID or a name."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 
