@@ -9,6 +9,7 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
+from ironic_netboot.diagnostics.checks.probes import Missing
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
 from ironic_netboot.drivers.modules import ipxe_script
@@ -51,25 +52,23 @@ def fallback_script(probes: Probes) -> Iterator[Finding]:
 
 def _fetch_fallback(probes: Probes, url: str) -> Finding:
     try:
-        why = probes.why_missing(url)
+        start = probes.beginning(url)
     except NoAnswer as error:
         return finding.failure(
             f'The fallback script {url} is unreachable: {error}',
             'start its server, or correct [deploy]http_url or ipxe_fallback_script',
         )
-    if why:
+    except Missing as why:
         return finding.failure(
             f'The fallback script {url} is missing: {why}',
             'put it there, or correct [pxe]ipxe_fallback_script',
         )
-    if url.startswith('http'):
-        start = probes.get(url).body
-        # iPXE can also chain to a program.
-        if b'\0' not in start and not start.startswith((b'#!ipxe', b'#!gpxe')):
-            return finding.failure(
-                f'The fallback script {url} is not an iPXE script',
-                'make #!ipxe its very first characters, with no byte order mark',
-            )
+    # iPXE can also chain to a program.
+    if b'\0' not in start and not start.startswith((b'#!ipxe', b'#!gpxe')):
+        return finding.failure(
+            f'The fallback script {url} is not an iPXE script',
+            'make #!ipxe its very first characters, with no byte order mark',
+        )
     return finding.note(f'{url} is there')
 
 
@@ -104,7 +103,7 @@ def loaders(probes: Probes) -> Iterator[Finding]:
     served, problems = [], []
     for url in dict.fromkeys(_loader_urls()):
         try:
-            why = probes.why_missing(url)
+            probes.beginning(url)
         except NoAnswer as error:
             problems.append(
                 (
@@ -117,8 +116,7 @@ def loaders(probes: Probes) -> Iterator[Finding]:
                     ),
                 )
             )
-            continue
-        if why:
+        except Missing as why:
             problems.append(
                 (
                     f'The loader {url} is missing: {why}',

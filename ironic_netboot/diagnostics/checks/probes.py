@@ -1,22 +1,22 @@
 """Asking the site's servers, as a machine would: no proxy and no credentials."""
 
 import dataclasses
-import os
-import socket
-import struct
 from urllib import parse
 
 import requests
 import urllib3
 
+from ironic_netboot.diagnostics.checks import tftp
+
 _MAX_BODY = 1024
-_TFTP_PORT = 69
-_TFTP_READ, _TFTP_DATA, _TFTP_ERROR = 1, 3, 5
-_TFTP_TRIES = 3
 
 
 class NoAnswer(Exception):
     """The message is the cause, in a few words."""
+
+
+class Missing(Exception):
+    """The message is how the server refuses a file."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,37 +61,30 @@ class Probes:
                 body = reply.raw.read(_MAX_BODY, decode_content=True)
         return Reply(reply.status_code, body, reply.url)
 
-    def why_missing(self, url: str) -> str | None:
-        """Return how an HTTP or TFTP server refuses a file, if it does."""
+    def beginning(self, url: str) -> bytes:
+        """Return the first bytes of a file on an HTTP or TFTP server."""
         parts = parse.urlsplit(url)
-        if parts.scheme != 'tftp':
-            reply = self.get(url)
-            if reply.status != 200:
-                return f'HTTP {reply.status}'
-            return None if reply.body else 'it is empty'
-        if parts.netloc not in self._silent:
-            try:
-                return self._ask_tftp(parts)
-            except (OSError, ValueError) as error:
-                self._silent[parts.netloc] = NoAnswer(_root_cause(error))
-        raise self._silent[parts.netloc]
+        body = (
+            self._from_tftp(parts) if parts.scheme == 'tftp' else self._from_http(url)
+        )
+        if not body:
+            raise Missing('it is empty')
+        return body
 
-    def _ask_tftp(self, url: parse.SplitResult) -> str | None:
-        """Send a read request, and call the transfer off at the first answer."""
-        family, kind, _, _, server = socket.getaddrinfo(
-            url.hostname, url.port or _TFTP_PORT, type=socket.SOCK_DGRAM
-        )[0]
-        request = struct.pack('!H', _TFTP_READ) + os.fsencode(url.path[1:])
-        with socket.socket(family, kind) as link:
-            link.settimeout(self.timeout / _TFTP_TRIES)
-            for _ in range(_TFTP_TRIES):
-                link.sendto(request + b'\0octet\0', server)
-                try:
-                    answer, sender = link.recvfrom(_MAX_BODY)
-                except TimeoutError:
-                    continue
-                if int.from_bytes(answer[:2]) != _TFTP_DATA:
-                    return answer[4:].strip(b'\0').decode(errors='replace') or 'refused'
-                link.sendto(struct.pack('!HHx', _TFTP_ERROR, 0), sender)
-                return None if answer[4:] else 'it is empty'
-        raise TimeoutError('timed out')
+    def _from_http(self, url: str) -> bytes:
+        reply = self.get(url)
+        if reply.status != 200:
+            raise Missing(f'HTTP {reply.status}')
+        return reply.body
+
+    def _from_tftp(self, url: parse.SplitResult) -> bytes:
+        if url.netloc not in self._silent:
+            try:
+                body = tftp.download(url.hostname, url.port, url.path[1:], self.timeout)
+                return body[:_MAX_BODY]
+            except tftp.Refused as error:
+                raise Missing(str(error)) from None
+            except (OSError, ValueError) as error:
+                cause = getattr(error, 'strerror', None) or str(error)
+                self._silent[url.netloc] = NoAnswer(cause)
+        raise self._silent[url.netloc]
