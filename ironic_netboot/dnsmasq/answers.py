@@ -73,7 +73,7 @@ class Answers:
         self._report = report
         self._options: list[values.Option] = []
         self._boots: list[_Boot] = []
-        self._domains: list[tuple[addresses.Network | None, str]] = []
+        self._domains: list[tuple[addresses.Network | None, str, Line]] = []
         self._serves_dns = True
         self._fields_only = False
         self._used: set[Line] = set()
@@ -134,7 +134,7 @@ class Answers:
                 'only a domain for all clients, or for a subnet, converts'
             )
         network = ipaddress.ip_network(scope[0], strict=False) if scope else None
-        self._domains.append((network, name))
+        self._domains.append((network, name, line))
         if scope[1:]:
             self._report.add(line, Kind.DIFFERS, 'Kea serves no DNS')
 
@@ -176,6 +176,9 @@ class Answers:
         lines = [each.line for each in self._options] + [b.line for b in self._boots]
         for line in set(lines) - self._used:
             reason = 'no client gets it: its tags are never set, or another line wins'
+            self._report.add(line, Kind.UNNEEDED, reason)
+        for line in {line for _, _, line in self._domains} - self._used:
+            reason = 'it covers no whole subnet, or another line wins'
             self._report.add(line, Kind.UNNEEDED, reason)
 
     def _boot_rules(self, tests: tags.Tests) -> Iterator[Rule]:
@@ -235,14 +238,18 @@ class Answers:
         if self._version == 4:
             texts[_BROADCAST] = str(first.broadcast)
             texts[_ROUTER] = '' if subnet.relayed else str(subnet.link.address)
-            for network, name in sorted(self._domains, key=lambda d: d[0] is not None):
+            chosen = None
+            domains = sorted(self._domains, key=lambda d: d[0] is not None)
+            for network, name, line in domains:
                 if network is None or all(
                     subnet.network[i] in network for i in (0, -1)
                 ):
-                    texts[_DOMAIN] = name
+                    texts[_DOMAIN], chosen = name, line
                 elif network.version == 4 and network.overlaps(subnet.network):
                     reason = f'its clients in {network} do not get the domain {name}'
                     self._report.add(first.line, Kind.DIFFERS, reason)
+            if chosen:
+                self._used.add(chosen)
         for code, text in texts.items():
             yield values.Option(first.line, self._version, (), code, (text,))
 

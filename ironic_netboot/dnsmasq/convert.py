@@ -1,5 +1,6 @@
 """From dnsmasq's lines to the configuration of one Kea daemon."""
 
+from collections.abc import Iterator
 from collections.abc import Sequence
 import json
 import pathlib
@@ -74,7 +75,7 @@ class _Site:
         self._tags = tags.Tags(version, report)
         self._hosts = hosts.Hosts([each.network for each in subnets], version, report)
         self._answers = answers.Answers(version, report)
-        self._ignores: list[list[str]] = []
+        self._ignores: dict[Line, list[str]] = {}
         self._settings: Json = {}
         # By their contents, so that subnets share the classes that are alike.
         self._classes: dict[str, Json] = {}
@@ -89,7 +90,7 @@ class _Site:
         elif line.name == 'dhcp-ignore':
             if not line.fields:
                 raise ValueError('it names no tag')
-            self._ignores.append([values.tag(each) for each in line.fields])
+            self._ignores[line] = [values.tag(each) for each in line.fields]
         elif (line.name, self._version) == ('dhcp-authoritative', 4):
             self._settings['authoritative'] = True
         elif line.name not in ('dhcp-range', *links.DIRECTIVES):
@@ -120,7 +121,7 @@ class _Site:
             )
         ignored = self._hosts.set_tags(self._tags)
         tests = self._tags.tests()
-        dropped = ex.any_of([ignored, *(tags.require(e, tests) for e in self._ignores)])
+        dropped = ex.any_of([ignored, *self._ignore_tests(tests)])
         subnets = [self._subnet(each, tests) for each in self._subnets]
         self._answers.remark_on_unused()
         if version == 4:
@@ -143,6 +144,14 @@ class _Site:
             ],
             f'subnet{version}': subnets,
         }
+
+    def _ignore_tests(self, tests: tags.Tests) -> Iterator[str]:
+        for line, needs in self._ignores.items():
+            test = tags.require(needs, tests)
+            if test == ex.FALSE:
+                reason = 'Kea ignores nobody by it: no converted line sets its tags'
+                self._report.add(line, Kind.DIFFERS, reason)
+            yield test
 
     def _class(self, line: Line, body: Json) -> str:
         name = f'{line.name}-{len(self._classes) + 1}'

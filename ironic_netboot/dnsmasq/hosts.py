@@ -70,7 +70,7 @@ def _parse(line: Line, version: int) -> _Host:
     own = [each for each in host.fixed if each.version == version]
     if host.fixed and not own:
         raise OtherVersion
-    host.fixed = own if version == 6 else own[-1:]
+    host.fixed = own
     return host
 
 
@@ -106,6 +106,11 @@ class Hosts:
         for pattern in host.wildcards:
             test = tags.mac_test(pattern, self._version)
             self._wildcards.insert(0, (pattern.count(None), test, host))
+        if self._version == 4:
+            for unused in host.fixed[:-1]:
+                reason = f'Kea reserves only its last address, and not {unused}'
+                self._report.add(line, Kind.DIFFERS, reason)
+            del host.fixed[:-1]
         network = self._network_of(host)
         for key in host.keys:
             # dnsmasq takes the last line that fits the client's subnet.

@@ -5,8 +5,12 @@ import contextlib
 import dataclasses
 import enum
 import pathlib
+import re
 
 from ironic_netboot import exception
+
+# Errors quote the field at fault, and a misplaced URL may hold a password.
+_QUOTED_URL = re.compile(r"""(['"]).*://.*\1""")
 
 
 class Kind(enum.Enum):
@@ -74,6 +78,7 @@ class Report:
             reason = f'it is for IPv{self._other}, which -{self._other} converts'
             self.add(line, Kind.UNNEEDED, reason)
         except (ValueError, OverflowError, exception.InvalidConfiguration) as error:
+            cause = _QUOTED_URL.sub('a URL', str(error))
             if not line.lenient:
-                raise exception.InvalidConfiguration(f'{line}: {error}') from None
-            self.add(line, Kind.LOST, str(error))
+                raise exception.InvalidConfiguration(f'{line}: {cause}') from None
+            self.add(line, Kind.LOST, cause)

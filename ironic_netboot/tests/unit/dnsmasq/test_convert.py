@@ -192,6 +192,26 @@ class TestConvert(unittest.TestCase):
         self.assertIn('dhcp-boot: not converted', result.err)
         self.assertNotIn('hunter2', result.err)
 
+    def test_errors_hold_no_password(self):
+        line = f'{MAC},http://me:hunter2@host/x'
+        (self.folder / 'hosts').write_text(line)
+        for text in (f'dhcp-host={line}', 'dhcp-hostsfile=hosts'):
+            result = self.convert(HEAD + text)
+            self.assertIn('a URL is not octets', result.err)
+            self.assertNotIn('hunter2', result.err)
+
+    @ddt.data(
+        (f'dhcp-host={MAC},192.0.2.7,192.0.2.8', 'and not 192.0.2.7'),
+        ('dhcp-ignore=tag:nobody', 'ignores nobody'),
+        ('domain=a.example,198.51.100.0/24', 'covers no whole subnet'),
+        ('domain=a.example\ndomain=b.example', 'another line wins'),
+    )
+    @ddt.unpack
+    def test_what_has_no_effect_is_reported(self, text, reason):
+        [remark] = self.convert(HEAD + text).err.splitlines()
+        self.assertIn(f'{self.path}:3: ', remark)
+        self.assertIn(reason, remark)
+
     def test_says_that_the_host_database_is_not_used(self):
         result = self.convert(HEAD, hosts_connection='mysql+pymysql://u:p@db/kea')
         self.assertIn('does not use [kea]hosts_connection', result.err)
