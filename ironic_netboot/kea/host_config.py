@@ -82,12 +82,28 @@ def add_to(
         ]
         + daemon.get('hooks-libraries', []),
     }
+    daemon.setdefault('loggers', _loggers(version))
     if kea3:
         # With Kea's default of 64, a short pause of the database loses packets.
         daemon.setdefault('multi-threading', {}).update(
             {'enable-multi-threading': True, 'packet-queue-size': 256}
         )
     return config
+
+
+def _loggers(version: int) -> list[Json]:
+    """Log each lease, but not each packet, which costs a fifth of Kea's time."""
+    root = f'kea-dhcp{version}'
+    severities = {
+        root: 'INFO',
+        f'{root}.packets': 'WARN',
+        f'{root}.dhcp{version}': 'WARN',
+    }
+    return [
+        # The spelling that 2.2 knows, and 3.0 still accepts.
+        {'name': name, 'severity': severity, 'output_options': [{'output': 'stdout'}]}
+        for name, severity in severities.items()
+    ]
 
 
 def _database(location: host_connection.Location, kea3: bool) -> Json:
