@@ -137,7 +137,7 @@ def find_limit(trial: Callable[[int], Trial], rate: int) -> Trial | None:
     """Return the best trial without a drop, or None if there was none."""
     clean: list[Trial] = []
     good, bad = 0, 0
-    while not (good and bad and bad < 1.2 * good) and rate >= 2:
+    while not (good and bad and bad < 1.05 * good) and rate >= 2:
         result = trial(rate)
         if result.clean:
             clean.append(result)
