@@ -11,7 +11,7 @@ features:
     dnsmasq. Shutting out unknown machines needs Kea 3.0, and on DHCPv6 withholds
     only their boot file.
   - |
-    ``ironic-netboot kea`` has the new commands ``status``, ``leases``,
+    ``ironic-netboot kea`` has the commands ``status``, ``leases``,
     ``reservations``, ``subnet add`` and ``init-db``. ``kea config`` can write a
     hot-standby or load-balancing pair, and takes the loaders' addresses from
     ``[kea]tftp_server``, ``tftp_server_v6`` and ``loader_url``.
