@@ -346,7 +346,7 @@ class SiteTest(CheckTestCase):
         self.addCleanup(deaf.kill)
         # Its own start() would wait for the sockets.
         process.Process.start(deaf)
-        deaf.wait_until(lambda: 'DHCP4_STARTED' in deaf.log(), 'it had started')
+        deaf.wait_until(lambda: 'NO_SOCKETS_OPEN' in deaf.log(), 'it had started')
         flags = ['--ha-mode', 'hot-standby', '--ha-name', 'a']
         for name in 'ab':
             flags += ['--ha-peer', f'{name}={network.Endpoint("127.0.0.1").url}']

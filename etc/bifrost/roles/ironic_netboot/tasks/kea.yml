@@ -28,15 +28,33 @@
   ansible.builtin.copy:
     content: "{{ netboot_kea_generated.stdout ~ '\n' }}"
     dest: "{{ netboot_kea_conf }}"
-    mode: "0644"
+    # It can hold the password of the host database.
+    mode: "0640"
+    group: "{{ netboot_platform.kea_group if netboot_live else omit }}"
     backup: true
+  register: netboot_kea_written
   notify: Restart Kea
 
 # Not `validate`: AppArmor lets Kea read no temporary file.
-- name: Have Kea test it
-  ansible.builtin.command:
-    argv: [/usr/sbin/kea-dhcp4, -t, "{{ netboot_kea_conf }}"]
-  changed_when: false
+- name: Keep it only if Kea accepts it
+  block:
+    - name: Have Kea test it
+      ansible.builtin.command:
+        argv: [/usr/sbin/kea-dhcp4, -t, "{{ netboot_kea_conf }}"]
+      register: netboot_kea_test
+      changed_when: false
+  rescue:
+    - name: Put the former configuration back
+      ansible.builtin.copy:
+        src: "{{ netboot_kea_written.backup_file }}"
+        dest: "{{ netboot_kea_conf }}"
+        remote_src: true
+        mode: preserve
+      when: netboot_kea_written.backup_file is defined
+
+    - name: Say why Kea refused it
+      ansible.builtin.fail:
+        msg: "Kea refuses the configuration: {{ netboot_kea_test.stderr | default('') }}"
 
 - name: Serve Bifrost's loaders over TFTP
   ansible.builtin.template:

@@ -16,12 +16,14 @@ netboot_platforms:
   Debian:
     packages: [kea-dhcp4-server, tftpd-hpa]
     kea_service: kea-dhcp4-server
+    kea_group: _kea
     tftp_service: tftpd-hpa
     tftp_template: tftpd-hpa.j2
     tftp_file: /etc/default/tftpd-hpa
   RedHat:
     packages: [kea, tftp-server]
     kea_service: kea-dhcp4
+    kea_group: kea
     tftp_service: tftp.socket
     tftp_template: tftp.service.conf.j2
     tftp_file: /etc/systemd/system/tftp.service.d/netboot.conf
