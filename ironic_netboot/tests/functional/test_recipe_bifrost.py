@@ -121,6 +121,15 @@ class BifrostTest(recipes_base.RecipeTestCase):
         self.assertRegex(self.play(), r'changed=0 .* failed=0')
         self.assertEqual(before, self.written())
 
+    def test_a_configuration_that_kea_refuses_is_taken_back(self):
+        path = self.root / 'etc/kea/kea-dhcp4.conf'
+        before = path.read_text()
+        flags = ['--interface', 'none0']
+        with self.assertRaisesRegex(exception.LabError, 'Kea refuses'):
+            self.play(netboot_kea_flags=flags)
+        self.assertEqual(before, path.read_text())
+        self.assertEqual(0o640, path.stat().st_mode & 0o777)
+
     def test_a_trial_touches_no_package_or_service(self):
         role = recipes_base.ETC / 'bifrost/roles/ironic_netboot'
         for path in ('tasks/services', 'tasks/system_packages', 'handlers/main'):
