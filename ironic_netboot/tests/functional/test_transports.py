@@ -120,5 +120,5 @@ class JsonRpcWithBasicAuthAndTlsTest(TransportTests, base.ClusterTestCase):
         front.wait()
         self.assertIn(
             'CERTIFICATE_VERIFY_FAILED',
-            self.assert_refused(node, 'conductor', front, retry=True),
+            self.assert_refused(node, 'takeover', front, retry=True),
         )
