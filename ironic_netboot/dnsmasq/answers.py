@@ -251,7 +251,7 @@ class Answers:
             if chosen:
                 self._used.add(chosen)
         for code, text in texts.items():
-            yield values.Option(first.line, self._version, (), code, (text,))
+            yield values.Option(self._version, code, (text,), first.line, ())
 
     def _option_rules(
         self,

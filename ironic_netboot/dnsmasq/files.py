@@ -7,8 +7,8 @@ import re
 import unicodedata
 
 from ironic_netboot import exception
+from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq.report import Line
-from ironic_netboot.dnsmasq.report import Quoted
 
 # Files whose lines are the values of one directive, in the order that they load.
 _LISTS = {
@@ -17,11 +17,7 @@ _LISTS = {
     'dhcp-hostsdir': 'dhcp-host',
     'dhcp-optsdir': 'dhcp-option',
 }
-_QUOTED = r'"(?:\\.|[^"\\])*"'
-# A comment starts only after white space, and yields an empty token.
-_TOKEN = re.compile(rf'\s#.*|({_QUOTED}|.)')
 _NAME = re.compile(r'[A-Za-z][A-Za-z0-9-]*')
-_ESCAPES = {'t': '\t', 'n': '\n', 'r': '\r', 'b': '\b', 'e': '\x1b'}
 
 
 def read(path: pathlib.Path) -> list[Line]:
@@ -63,8 +59,8 @@ class _Reader:
         target = self._target(by)
         for path in _folder(target, by) if target.is_dir() else [target]:
             for number, text in self._texts(path, by):
-                fields = _fields(text, path, number)
-                yield Line(path, number, directive, fields, lenient=True)
+                found = _fields(text, path, number)
+                yield Line(path, number, directive, found, lenient=True)
 
     def _target(self, line: Line) -> pathlib.Path:
         if not line.fields or not line.fields[0]:
@@ -122,27 +118,7 @@ def _folder(path: pathlib.Path, by: Line) -> list[pathlib.Path]:
 
 
 def _fields(value: str, path: pathlib.Path, number: int) -> tuple[str, ...]:
-    groups: list[list[str]] = [[]]
-    for token in _TOKEN.findall(value):
-        if token == '"':
-            raise exception.InvalidConfiguration(
-                f'{path}:{number}: a quotation mark is not closed'
-            )
-        if token == ',':
-            groups.append([])
-        else:
-            groups[-1].append(token)
-    fields = tuple(_unquote(''.join(group).strip()) for group in groups)
-    return () if fields == ('',) else fields
-
-
-def _unquote(text: str) -> str:
-    if '"' not in text:
-        return text
-
-    def unescape(match: re.Match[str]) -> str:
-        return re.sub(
-            r'\\(["\\tnrbe])', lambda m: _ESCAPES.get(m[1], m[1]), match[0][1:-1]
-        )
-
-    return Quoted(re.sub(_QUOTED, unescape, text))
+    try:
+        return fields.split(value)
+    except ValueError as error:
+        raise exception.InvalidConfiguration(f'{path}:{number}: {error}') from None

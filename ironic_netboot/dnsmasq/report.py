@@ -32,7 +32,7 @@ class Line:
     path: pathlib.Path
     number: int
     name: str
-    #: Split at the commas. Quoted text is a ``Quoted``.
+    #: Split at the commas, by ``fields.split``.
     fields: tuple[str, ...]
     #: From a file of hosts or options, where dnsmasq skips a bad line.
     lenient: bool = False
@@ -40,10 +40,6 @@ class Line:
     def __str__(self) -> str:
         # Never the value: a URL or an option may hold a password.
         return f'{self.path}:{self.number}: {self.name}'
-
-
-class Quoted(str):
-    """dnsmasq reads quoted text as text, even if it looks like a number."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import dataclasses
 import enum
-import ipaddress
+import functools
+import itertools
 import re
 
+from ironic_netboot import exception
+from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.dnsmasq.report import OtherVersion
-from ironic_netboot.dnsmasq.report import Quoted
 from ironic_netboot.kea import addresses
 
 FOREVER = 2**32 - 1
 _UNITS = {'': 1, 's': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 604800}
 HEX = re.compile(r'([0-9a-f]{1,2}|\*)([:-]([0-9a-f]{1,2}|\*))+', re.IGNORECASE)
-TIME = re.compile(r'([0-9]+)([smhdw]?)|infinite', re.IGNORECASE)
+TIME = re.compile(r'([0-9]+)([smhdw]?)|infinite', re.IGNORECASE | re.ASCII)
 
 
 class Type(enum.Enum):
@@ -44,13 +46,13 @@ _TABLE = {
         'nis-domain=40 nis+-domain=64 tftp-server=66 bootfile-name=67 '
         'posix-timezone=100 tzdb-timezone=101',
         Type.DOMAINS: 'domain-search=119',
-        Type.TIME: 'arp-timeout=35 tcp-keepalive=38 t1=58 t2=59',
+        Type.TIME: 't1=58 t2=59',
         Type.BYTE: 'ip-forward-enable=19 non-local-source-routing=20 default-ttl=23 '
         'all-subnets-local=27 router-discovery=31 trailer-encapsulation=34 '
         'ethernet-encap=36 tcp-ttl=37 netbios-nodetype=46',
         Type.SHORT: 'boot-file-size=13 max-datagram-reassembly=22 mtu=26 '
         'client-arch=93',
-        Type.LONG: 'time-offset=2 ipv6-only=108',
+        Type.LONG: 'time-offset=2 arp-timeout=35 tcp-keepalive=38 ipv6-only=108',
         Type.ANY: 'netbios-scope=47 vendor-class=60 user-class=77 rapid-commit=80 '
         'client-interface-id=94 client-machine-id=97 sip-server=120 '
         'classless-static-route=121 vendor-id-encap=125',
@@ -73,46 +75,80 @@ for _version, _rows in _TABLE.items():
         for _name, _code in re.findall(r'(\S+)=(\d+)', _row):
             _CODES[_version, _name] = int(_code)
             TYPES[_version, int(_code)] = _type
+# dnsmasq knows these names in a dhcp-match, but sends them only by number.
+MATCH_ONLY = {(4, 12), (4, 28), (6, 15), (6, 16)}
+_SIP_SERVER, _NEXT_SERVER, _NTP_SERVER = (4, 120), (4, 255), (6, 56)
+_ADDRESS_LOOK = {
+    4: re.compile(r'(?!/)(?=.*[0-9])[0-9./, ]+'),
+    6: re.compile(r'(?=.*:)[][0-9a-f:., ]+', re.IGNORECASE),
+}
+
+
+class NotA(ValueError):
+    """``expected`` names the fault without the text, which may be a secret."""
+
+    def __init__(self, text: str, expected: str) -> None:
+        super().__init__(f'{text!r} is not {expected}')
+        self.expected = expected
 
 
 @dataclasses.dataclass(frozen=True)
-class Option:
-    line: Line
+class Value:
     version: int
-    tags: tuple[str, ...]
     code: int
     fields: tuple[str, ...]
 
     @property
+    def _key(self) -> tuple[int, int]:
+        return self.version, self.code
+
+    @property
     def type(self) -> Type:
-        known = TYPES.get((self.version, self.code), Type.ANY)
+        known = TYPES.get(self._key, Type.ANY)
         if known in (Type.ADDRESSES, Type.TEXT, Type.DOMAINS, Type.TEXTS):
             return known
-        text = ','.join(self.fields)
-        if any(isinstance(each, Quoted) for each in self.fields):
-            return Type.TEXT
+        names = self._key in (_SIP_SERVER, _NTP_SERVER)
+        words = Type.DOMAINS if names else Type.TEXT
+        text = fields.join(self.fields)
+        if any(map(fields.is_quoted, self.fields)):
+            return words
         if known is Type.TIME:
             return known
-        if ':' in text and HEX.fullmatch(text):
-            return Type.HEX
-        if number := re.fullmatch(r'(-?[0-9]+)([bsi]?)', text):
-            return known if known in _WIDTHS else _width(int(number[1]), number[2])
+        if ':' in text and re.fullmatch(r'[0-9a-fA-F:*]+', text):
+            if HEX.fullmatch(text):
+                return Type.HEX
+            if '*' not in text:
+                raise NoEquivalent(
+                    'dnsmasq misreads the value as octets: quote a text, '
+                    'and put an IPv6 address in brackets'
+                )
+        if number := re.fullmatch(r'(-?[0-9]{1,20})([bsi]?)', text):
+            if known in _WIDTHS and not number[2]:
+                return known
+            return _width(int(number[1]), number[2])
+        if re.fullmatch(r'-*[0-9][0-9-]*[bsi]?', text):
+            raise NoEquivalent('dnsmasq misreads the value as a number: quote it')
         if known in _WIDTHS and text:
             raise ValueError(f'option {self.code} takes a number')
-        look = r'[0-9][0-9,/]*\.[0-9.,/]*' if self.version == 4 else r'\[[][\w:,]*'
-        return Type.ADDRESSES if re.fullmatch(look, text) else Type.TEXT
+        return Type.ADDRESSES if _ADDRESS_LOOK[self.version].fullmatch(text) else words
 
-    def encode(self, server: addresses.Address) -> bytes:
+    def encode(self, server: addresses.Address | None) -> bytes:
         """``server`` takes the place of the address of all zeros."""
-        kind, text = self.type, ','.join(self.fields)
+        kind, text = self.type, fields.join(self.fields)
+        # dnsmasq ends a list at its first gap.
+        items = itertools.takewhile(bool, self.fields)
         if not text:
             return b''
         if kind is Type.ADDRESSES:
-            return b''.join(self._address(each, server) for each in self.fields if each)
+            found = (self._address(each, server) for each in self.fields if each)
+            return (b'\1' if self._key == _SIP_SERVER else b'') + b''.join(found)
         if kind is Type.DOMAINS:
-            return b''.join(map(_domain, self.fields))
+            if self._key == _NTP_SERVER:
+                return b''.join(b'\0\3' + _counted(_domain(each), 2) for each in items)
+            names = b''.join(map(_domain, items))
+            return (b'\0' if self._key == _SIP_SERVER else b'') + names
         if kind is Type.TEXTS:
-            return b''.join(_counted(raw(each), 2) for each in self.fields)
+            return b''.join(_counted(raw(each), 2) for each in items)
         if kind is Type.TIME:
             return seconds(text).to_bytes(4)
         if kind is Type.HEX:
@@ -122,25 +158,48 @@ class Option:
             if not -(256**width) // 2 <= number < 256**width:
                 raise ValueError(f'the number is too large for option {self.code}')
             return (number % 256**width).to_bytes(width)
-        if (self.version, self.code) == (6, 56):
-            return b''.join(b'\0\3' + _counted(_domain(f), 2) for f in self.fields)
         return raw(text)
 
-    def _address(self, text: str, server: addresses.Address) -> bytes:
-        text, slash, length = text.partition('/')
+    def _address(self, text: str, server: addresses.Address | None) -> bytes:
+        text, slash, length = (each.strip() for each in text.partition('/'))
         found = address(text, self.version)
         if slash:
-            if self.version == 6 or TYPES.get((4, self.code)) is Type.ADDRESSES:
+            if self.version == 6 or TYPES.get(self._key) is Type.ADDRESSES:
                 raise ValueError(f'option {self.code} takes no prefix length')
+            if not re.fullmatch('[0-9]{1,2}', length) or int(length) > 32:
+                raise NotA(length, 'a prefix length from 0 to 32')
             # A classless route has only the octets that its length needs.
-            bits = ipaddress.IPv4Network(f'0.0.0.0/{length}').prefixlen
-            return bytes([bits]) + found.packed[: (bits + 7) // 8]
+            return bytes([int(length)]) + found.packed[: (int(length) + 7) // 8]
         if str(found) in ('fe80::', 'fd00::'):
             raise NoEquivalent(f"write the server's own address in place of [{found}]")
-        packed = (server if found.is_unspecified else found).packed
-        if (self.version, self.code) == (6, 56):
-            return (2 if found.is_multicast else 1).to_bytes(2) + _counted(packed, 2)
-        return packed
+        if found.is_unspecified and self._zero_is_server:
+            if server is None or server.version != self.version:
+                raise ValueError('the server has no address to put for that of zeros')
+            found = server
+        if self._key == _NTP_SERVER:
+            kind = 2 if found.is_multicast else 1
+            return kind.to_bytes(2) + _counted(found.packed, 2)
+        return found.packed
+
+    @functools.cached_property
+    def _zero_is_server(self) -> bool:
+        # Among routes it is the next hop of a network on the link.
+        routes = any('/' in each for each in self.fields)
+        return not routes and self._key not in (_SIP_SERVER, _NEXT_SERVER)
+
+
+@dataclasses.dataclass(frozen=True)
+class Option(Value):
+    line: Line
+    tags: tuple[str, ...]
+
+
+def option_code(version: int, name: str) -> int:
+    number = re.fullmatch('[0-9]{1,9}', name)
+    code = int(name) if number else _CODES.get((version, name.lower()))
+    if not code or code > (255 if version == 4 else 65535):
+        raise NotA(name, f'a DHCPv{version} option')
+    return code
 
 
 def parse_option(line: Line, version: int) -> Option:
@@ -155,11 +214,8 @@ def parse_option(line: Line, version: int) -> Option:
         own = 6 if prefix == 'option6' else 4
         if own != version:
             raise OtherVersion
-        name = name.strip() or field
-        code = int(name) if name.isdecimal() else _CODES.get((own, name.lower()))
-        if not code or code > (255 if own == 4 else 65535):
-            raise ValueError(f'{name!r} is not a DHCPv{own} option')
-        return Option(line, version, tuple(tags), code, line.fields[index + 1 :])
+        code = option_code(own, name.strip() or field)
+        return Option(version, code, line.fields[index + 1 :], line, tuple(tags))
     raise ValueError('it names no option')
 
 
@@ -169,16 +225,19 @@ def tag(field: str) -> str:
 
 
 def address(text: str, version: int) -> addresses.Address:
-    found = addresses.parse_address(text)
+    try:
+        found = addresses.parse_address(text)
+    except exception.InvalidConfiguration:
+        raise NotA(text, 'an IP address') from None
     if found.version != version:
-        raise ValueError(f'{found} is not an IPv{version} address')
+        raise NotA(text, f'an IPv{version} address')
     return found
 
 
 def seconds(text: str) -> int:
     match = TIME.fullmatch(text)
     if not match:
-        raise ValueError(f'{text!r} is not a time such as 45m, 12h or infinite')
+        raise NotA(text, 'a time such as 45m, 12h or infinite')
     if not match[1]:
         return FOREVER
     return min(int(match[1]) * _UNITS[match[2].lower()], FOREVER)
@@ -192,7 +251,7 @@ def lease_time(text: str) -> int:
 def pattern(text: str) -> list[int | None]:
     """Return the octets of hexadecimal text, with None for each ``*``."""
     if not HEX.fullmatch(text):
-        raise ValueError(f'{text!r} is not octets such as 52:54:00:12:34:56')
+        raise NotA(text, 'octets such as 52:54:00:12:34:56')
     return [None if each == '*' else int(each, 16) for each in re.split('[:-]', text)]
 
 
@@ -203,7 +262,7 @@ def octets(text: str) -> bytes:
 
 
 def identifier(text: str) -> bytes:
-    is_hex = ':' in text and HEX.fullmatch(text) and not isinstance(text, Quoted)
+    is_hex = ':' in text and HEX.fullmatch(text) and not fields.is_quoted(text)
     return octets(text) if is_hex else raw(text)
 
 
@@ -225,6 +284,7 @@ def _counted(value: bytes, width: int) -> bytes:
 
 def _domain(name: str) -> bytes:
     labels = name.removesuffix('.').split('.')
-    if not all(re.fullmatch(r'[A-Za-z0-9_-]{1,63}', each) for each in labels):
-        raise ValueError(f'{name!r} is not a domain name in ASCII')
+    legal = all(re.fullmatch(r'[A-Za-z0-9_-]{1,63}', each) for each in labels)
+    if not legal or len('.'.join(labels)) > 253:
+        raise NotA(name, 'a domain name in ASCII')
     return b''.join(_counted(each.encode(), 1) for each in labels) + b'\0'
