@@ -48,7 +48,8 @@ def _field(text: str) -> Field:
     bare = text.strip()
     field = Field(_unquote(bare))
     field.quoted = '"' in bare
-    field.before, _, field.after = text.partition(bare) if bare else (text, '', '')
+    before, _, after = text.partition(bare) if bare else (text, '', '')
+    field.before, field.after = ' ' * len(before), ' ' * len(after)
     return field
 
 
