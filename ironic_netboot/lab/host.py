@@ -27,6 +27,14 @@ def merge(*layers: Settings) -> dict[str, dict[str, object]]:
     return merged
 
 
+def render(settings: Settings) -> str:
+    lines = []
+    for group, options in settings.items():
+        lines.append(f'[{group}]')
+        lines += [f'{k} = {v}' for k, v in options.items() if v is not None]
+    return '\n'.join(lines) + '\n'
+
+
 class Host:
     def __init__(self, folder: pathlib.Path, number: int, address: str) -> None:
         self.number = number
@@ -68,11 +76,7 @@ class Host:
     def configure(self, *layers: Settings) -> None:
         """Change the settings for the next start. None removes an option."""
         self.settings = merge(self.settings, *layers)
-        lines = []
-        for group, options in self.settings.items():
-            lines.append(f'[{group}]')
-            lines += [f'{k} = {v}' for k, v in options.items() if v is not None]
-        self.config_path.write_text('\n'.join(lines) + '\n')
+        self.config_path.write_text(render(self.settings))
 
     @property
     def name(self) -> str:

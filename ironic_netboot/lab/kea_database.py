@@ -73,6 +73,13 @@ class Database:
         return self._url(self.reader)
 
     @property
+    def local_reader_url(self) -> str:
+        """For a Kea on the same host, which can be told only PostgreSQL's socket."""
+        if isinstance(self.server, servers.MariaDB):
+            return self.reader_url
+        return f'{self.reader_url}?host={self.server.socket_dir}'
+
+    @property
     def admin_env(self) -> dict[str, str]:
         """What kea-admin needs in its environment."""
         if self.kind == MARIADB:

@@ -5,6 +5,7 @@ import os
 import pathlib
 
 from ironic_netboot import exception
+from ironic_netboot.kea import hooks
 from ironic_netboot.lab import process
 
 
@@ -43,9 +44,8 @@ class Release:
     def hooks_dir(self) -> pathlib.Path:
         if self.unpacked_as:
             return unpacked(self.unpacked_as, 'usr/lib/*/kea/hooks')
-        for pattern in ('lib/*/kea/hooks', 'lib*/kea/hooks', 'local/lib/kea/hooks'):
-            if found := next(pathlib.Path('/usr').glob(pattern), None):
-                return found
+        if found := hooks.installed():
+            return found
         raise exception.LabError("Kea's hooks are missing: install kea-common")
 
 

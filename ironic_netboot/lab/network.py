@@ -72,6 +72,20 @@ def private_namespace() -> Iterator[None]:
                 raise OSError(ctypes.get_errno(), 'cannot leave the network namespace')
 
 
+@contextlib.contextmanager
+def in_namespace(descriptor: int) -> Iterator[None]:
+    """Move this thread to the network namespace that is open as ``descriptor``."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with open('/proc/thread-self/ns/net') as original:
+        if libc.setns(descriptor, _CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), 'cannot enter the network namespace')
+        try:
+            yield
+        finally:
+            if libc.setns(original.fileno(), _CLONE_NEWNET):
+                raise OSError(ctypes.get_errno(), 'cannot leave the network namespace')
+
+
 class Loopback:
     """Needs no root. VMs reach it through QEMU's user networking."""
 

@@ -1,4 +1,4 @@
-"""PostgreSQL, on loopback, as ``tools/unpack-servers`` provides it."""
+"""PostgreSQL, on loopback and a unix socket, as ``tools/unpack-servers`` provides it."""
 
 import os
 import pathlib
@@ -27,6 +27,7 @@ class PostgreSQL(process.Process):
         # PostgreSQL does not run as root, and nobody may not enter ``folder``.
         self._home = pathlib.Path(tempfile.mkdtemp(prefix='postgresql-'))
         self._data = self._home / 'data'
+        self.socket_dir = self._home
         self._as_user: list[process.Argument] = []
         if os.geteuid() == 0:
             user = pwd.getpwnam('nobody')
@@ -40,7 +41,7 @@ class PostgreSQL(process.Process):
         settings = {
             'listen_addresses': self.endpoint.host,
             'port': self.endpoint.port,
-            'unix_socket_directories': '',
+            'unix_socket_directories': self.socket_dir,
             'jit': 'off',
             # Nothing here has to survive a power cut.
             'fsync': 'off',

@@ -35,11 +35,12 @@ def require_program(name: str, package: str) -> str:
 
 
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
-    # The user's own cloud and proxy settings must not reach the lab.
+    # The user's own cloud and proxy settings must not reach the lab, nor
+    # what sudo says of who ran it: a service would not have that.
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(('OS_', 'IRONIC_'))
+        if not name.startswith(('OS_', 'IRONIC_', 'SUDO_'))
         and not name.lower().endswith('_proxy')
     }
     return kept | dict(extra or {})

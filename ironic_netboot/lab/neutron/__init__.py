@@ -1,0 +1,1 @@
+"""Real Neutron on one machine, for the tests and benchmark of the DHCP driver."""
