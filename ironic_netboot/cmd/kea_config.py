@@ -16,10 +16,9 @@ from ironic_netboot.kea import boot
 from ironic_netboot.kea import config
 from ironic_netboot.kea import control_listener
 from ironic_netboot.kea import ha
+from ironic_netboot.kea import hooks
 
 _RELAYED_SUBNET = 'CIDR,FIRST-LAST[,ROUTER]'
-# Debian's, Red Hat's and Alpine's, and that of a build from source.
-_HOOKS_DIRS = ('lib/*/kea/hooks', 'lib*/kea/hooks', 'local/lib/kea/hooks')
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -227,16 +226,13 @@ def _pair(args: argparse.Namespace) -> ha.Pair | None:
 
 def _hooks_dir(given: pathlib.Path | None, paired: bool) -> pathlib.Path:
     """Find the hooks. Which ones are there tells what this Kea can do."""
-    installed = (
-        folder for each in _HOOKS_DIRS for folder in pathlib.Path('/usr').glob(each)
-    )
-    folder = given or next(installed, None)
+    folder = given or hooks.installed()
     if folder is None:
         raise exception.InvalidConfiguration(
             "Kea's hooks are not installed here: run this on Kea's host, "
             'or set --hooks-dir'
         )
-    for name in (config.LEASE_HOOK, *([ha.HOOK] if paired else [])):
+    for name in (hooks.LEASE_COMMANDS, *([ha.HOOK] if paired else [])):
         if not os.path.isfile(folder / name):
             raise exception.InvalidConfiguration(
                 f"{folder} has no {name}: set --hooks-dir to Kea's hook libraries"

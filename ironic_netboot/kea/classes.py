@@ -13,7 +13,7 @@ from ironic_netboot.kea.options import Json
 IPXE = 'ipxe'
 HTTP_PREFIX = 'http-'
 
-_IS_IPXE = {
+IS_IPXE = {
     # A build of iPXE can change its user class, but it still sends option 175.
     4: "option[175].exists or option[77].hex == 'iPXE'",
     6: "substring(option[15].hex,2,4) == 'iPXE'",
@@ -33,7 +33,7 @@ HTTP_CLIENT = {4: b'HTTPClient', 6: bytes.fromhex('00000157000a') + b'HTTPClient
 
 def build(plan: boot.Plan, version: int) -> list[Json]:
     classes = [
-        {'name': IPXE, 'test': _IS_IPXE[version]} | _boot_file(plan.script_url, version)
+        {'name': IPXE, 'test': IS_IPXE[version]} | _boot_file(plan.script_url, version)
     ]
     for firmware in plan.loaders:
         if version == 4 or firmware is not Firmware.BIOS:

@@ -12,6 +12,7 @@ from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import ha
+from ironic_netboot.kea import hooks
 from ironic_netboot.kea import options
 from ironic_netboot.kea.options import Json
 
@@ -19,9 +20,7 @@ from ironic_netboot.kea.options import Json
 _INTERFACE = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.:+@-]{0,14}')
 _MAX_SOCKET_PATH = 107
 
-LEASE_HOOK = 'libdhcp_lease_cmds.so'
-# Open source from Kea 3.0. The same jobs get done without them, less directly.
-_OPTIONAL_HOOKS = ('libdhcp_subnet_cmds.so', 'libdhcp_host_cmds.so')
+_OPTIONAL_HOOKS = (hooks.SUBNET_COMMANDS, hooks.HOST_COMMANDS)
 
 
 def control_socket(state_dir: pathlib.PurePath, version: int) -> pathlib.PurePath:
@@ -191,16 +190,18 @@ def _hooks(folder: pathlib.Path | None, pair: ha.Pair | None) -> Json:
     if folder is None:
         return {}
     names = [
-        LEASE_HOOK,
+        hooks.LEASE_COMMANDS,
         *(name for name in _OPTIONAL_HOOKS if (folder / name).exists()),
     ]
-    hooks: list[Json] = [{'library': str(folder / name)} for name in names]
+    libraries: list[Json] = [{'library': str(folder / name)} for name in names]
     if pair is None:
-        return {'hooks-libraries': hooks}
-    hooks.append({'library': str(folder / ha.HOOK), 'parameters': pair.parameters()})
+        return {'hooks-libraries': libraries}
+    libraries.append(
+        {'library': str(folder / ha.HOOK), 'parameters': pair.parameters()}
+    )
     # The listener for the partner needs threads, which Kea 2.2 has off by default.
     return {
-        'hooks-libraries': hooks,
+        'hooks-libraries': libraries,
         'multi-threading': {'enable-multi-threading': True},
     }
 

@@ -56,11 +56,14 @@ class Unsupported(Rejected):
 class Daemon:
     """The kea-dhcp4 or kea-dhcp6 behind one URL. Each command is tried once."""
 
-    def __init__(self, channel: control_channels.Channel, version: int) -> None:
+    def __init__(
+        self, channel: control_channels.Channel, version: int, identified: bool = False
+    ) -> None:
+        """``identified`` spares a ``config-get``, for a daemon of our own making."""
         self.url = channel.url
         self.version = version
         self._channel = channel
-        self._is_there: bool | None = None
+        self._is_there: bool | None = identified or None
         self._rests_until = 0.0
 
     def __str__(self) -> str:

@@ -101,7 +101,7 @@ def every(
     on_gap: OnGap = _log_gap,
 ) -> list[Lease]:
     """Return all leases, whatever their state."""
-    return _gather(client, versions, _scan, on_gap)
+    return _gather(client, versions, scan, on_gap)
 
 
 def _gather(
@@ -135,11 +135,11 @@ def _by_mac(daemon: control.Daemon, macs: set[str]) -> list[Json]:
         ]
     except control.Unsupported:
         # kea-dhcp6 has that command only from 3.1.1.
-        return [entry for entry in _scan(daemon) if entry.get('hw-address') in macs]
+        return [entry for entry in scan(daemon) if entry.get('hw-address') in macs]
     return [entry for answer in answers for entry in answer.get('leases', [])]
 
 
-def _scan(daemon: control.Daemon) -> Iterator[Json]:
+def scan(daemon: control.Daemon) -> Iterator[Json]:
     last = 'start'
     while True:
         answer = _call(daemon, 'get-page', {'from': last, 'limit': PAGE_SIZE})

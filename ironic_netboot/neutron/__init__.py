@@ -1,0 +1,1 @@
+"""Kea for Neutron's DHCP agent. Only ``dhcp`` and ``seams`` import Neutron."""

@@ -1,0 +1,26 @@
+"""The options in ``[kea]`` of Neutron's DHCP agent."""
+
+from oslo_config import cfg
+
+GROUP = 'kea'
+
+OPTS: list[cfg.Opt] = [
+    cfg.StrOpt(
+        'program_dir',
+        help='The folder that holds kea-dhcp4 and kea-dhcp6. By default they are '
+        'looked for on PATH, then in /usr/local/sbin and /usr/sbin.',
+    ),
+    cfg.StrOpt(
+        'hooks_dir',
+        help='The folder that holds the hook libraries of that Kea. By default '
+        'it is looked for under /usr.',
+    ),
+]
+
+
+def register(conf: cfg.ConfigOpts) -> None:
+    conf.register_opts(OPTS, GROUP)
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [(GROUP, OPTS)]

@@ -1,0 +1,226 @@
+"""Kea's configuration for a plan.
+
+Every port is a global reservation that names two classes. The first admits it to its
+subnet. The second is its *profile*: the subnet's options, and what differs between
+firmware and iPXE. Ports with the same profile share its classes, so a new port is
+nearly always one new reservation and nothing else.
+"""
+
+from collections.abc import Iterator
+from collections.abc import Mapping
+import hashlib
+import ipaddress
+import json
+import pathlib
+
+from ironic_netboot.kea import boot
+from ironic_netboot.kea import classes
+from ironic_netboot.kea import config
+from ironic_netboot.kea import hooks
+from ironic_netboot.kea import options
+from ironic_netboot.kea.options import Json
+from ironic_netboot.neutron import option_data
+from ironic_netboot.neutron import plan
+from ironic_netboot.neutron import programs
+from ironic_netboot.neutron.option_text import Option
+from ironic_netboot.neutron.option_text import Stage
+
+Values = Mapping[int, bytes | None]
+
+#: What a reservation may be found by, after its MAC.
+CLIENT_ID = {4: 'client-id', 6: 'duid'}
+
+_NEXT_SERVER = 255
+# Old ROMs read only these BOOTP fields, which the options do not fill.
+_FIELDS = {66: ('server-hostname', 63), 67: ('boot-file-name', boot.MAX_FILE_FIELD)}
+# The MTU, T1 and T2, which dnsmasq sends unasked.
+_ALWAYS_SENT = (26, 58, 59)
+_LOG_BYTES = 2**20
+
+
+def subnet_class(kea_id: int) -> str:
+    return f'subnet-{kea_id}'
+
+
+def log_file(folder: pathlib.PurePath, version: int) -> pathlib.PurePath:
+    return folder / f'kea-dhcp{version}.log'
+
+
+def build(
+    wanted: plan.Plan,
+    folder: pathlib.PurePath,
+    installed: programs.Programs,
+    server_id: Json,
+) -> Json:
+    """Return what is inside ``Dhcp4`` or ``Dhcp6``."""
+    version, kea3 = wanted.version, installed.release >= (3, 0)
+    profiles = _Profiles(version)
+    # Ready before the subnet's first port comes.
+    for subnet in wanted.subnets:
+        profiles.assign(subnet, ())
+    reservations = [
+        each for host in wanted.hosts for each in _reservations(host, profiles)
+    ]
+    libraries = [hooks.LEASE_COMMANDS] + [hooks.HOST_COMMANDS] * installed.edits_hosts
+    # Not the metadata address: on each of its sockets Kea answers a broadcast again.
+    listening = wanted.own_addresses if version == 4 else wanted.own_addresses[:1]
+    daemon = config.frame(
+        version, [f'{wanted.interface}/{a}' for a in listening], folder
+    )
+    daemon |= {
+        'hooks-libraries': [
+            {'library': str(installed.hooks_dir / name)} for name in libraries
+        ],
+        # Threads cost memory in each network, and would see half of a change.
+        'multi-threading': {'enable-multi-threading': False},
+        'loggers': _loggers(folder, version, kea3),
+        'valid-lifetime': wanted.lease_seconds,
+        # Kea refuses a rebooting client of which it has no lease, so keep them all.
+        'expired-leases-processing': {'reclaim-timer-wait-time': 0},
+        # A port has no other address to fall back on.
+        'decline-probation-period': 60,
+        'host-reservation-identifiers': ['hw-address', CLIENT_ID[version]],
+        'early-global-reservations-lookup': True,
+        'reservations-global': True,
+        'reservations-in-subnet': False,
+        'ip-reservations-unique': False,
+        f'subnet{version}': [_subnet(wanted, each, kea3) for each in wanted.subnets],
+        'client-classes': [
+            {'name': classes.IPXE, 'test': classes.IS_IPXE[version]},
+            {'name': 'DROP', 'test': "member('UNKNOWN')"},
+            *({'name': subnet_class(each.kea_id)} for each in wanted.subnets),
+            *profiles.classes,
+        ],
+        'reservations': reservations,
+    }
+    if definitions := option_data.kea_definitions(version):
+        daemon['option-def'] = definitions
+    if kea3:
+        # Otherwise an early renewal gets only what is left of its lease.
+        daemon['cache-threshold'] = 0.0
+    if version == 6:
+        # The link-local metadata address fails on all but one of a network's agents.
+        daemon['interfaces-config']['service-sockets-require-all'] = False
+        daemon |= {
+            'server-id': server_id | {'persist': False},
+            'mac-sources': ['client-link-addr-option'],
+            'preferred-lifetime': wanted.lease_seconds,
+            't2-percent': 0.875,
+        }
+    return daemon
+
+
+def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
+    """Log each lease and each client that is turned away, but not each reload."""
+    root = f'kea-dhcp{version}'
+    drops = {'severity': 'DEBUG', 'debuglevel': 15}
+    levels: dict[str, Json] = {
+        root: {'severity': 'WARN'},
+        f'{root}.leases': {'severity': 'INFO'},
+        f'{root}.packets': drops,
+        f'{root}.bad-packets': drops,
+    }
+    file = {'output': str(log_file(folder, version)), 'maxsize': _LOG_BYTES}
+    output = {'output-options' if kea3 else 'output_options': [file]}
+    return [{'name': name} | output | level for name, level in levels.items()]
+
+
+def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
+    guard = subnet_class(subnet.kea_id)
+    entry: Json = {
+        'id': subnet.kea_id,
+        'subnet': str(subnet.network),
+        **({'client-classes': [guard]} if kea3 else {'client-class': guard}),
+    }
+    if subnet.own_address is None:
+        return entry
+    if wanted.version == 6:
+        return entry | {'relay': {'ip-addresses': [str(wanted.own_addresses[0])]}}
+    server = options.addresses('dhcp-server-identifier', [subnet.own_address])
+    return entry | {'interface': wanted.interface, 'option-data': [server]}
+
+
+def _reservations(host: plan.Host, profiles: '_Profiles') -> Iterator[Json]:
+    profile, own_options = profiles.assign(host.subnet, host.options)
+    entry = own_options | {
+        'client-classes': [subnet_class(host.subnet.kea_id), profile]
+    }
+    if host.name:
+        entry['hostname'] = host.name
+    if profiles.version == 4:
+        entry['ip-address'] = host.addresses[0]
+    elif host.addresses:
+        entry['ip-addresses'] = list(host.addresses)
+    yield {'hw-address': host.mac} | entry
+    if host.client_id:
+        yield {CLIENT_ID[profiles.version]: host.client_id.hex(':')} | entry
+
+
+class _Profiles:
+    def __init__(self, version: int) -> None:
+        self.version = version
+        self._classes: dict[str, list[Json]] = {}
+        self._assigned: dict[tuple[str, tuple[Option, ...]], tuple[str, Json]] = {}
+
+    @property
+    def classes(self) -> list[Json]:
+        return [each for name in sorted(self._classes) for each in self._classes[name]]
+
+    def assign(self, subnet: plan.Subnet, own: tuple[Option, ...]) -> tuple[str, Json]:
+        """Return a port's profile, and what is left for its reservation."""
+        if (subnet.id, own) not in self._assigned:
+            self._assigned[subnet.id, own] = self._split(subnet, own)
+        return self._assigned[subnet.id, own]
+
+    def _split(self, subnet: plan.Subnet, own: tuple[Option, ...]) -> tuple[str, Json]:
+        defaults = {each.code: each.data for each in subnet.options}
+        # Later ones win: the port's over the subnet's, and tagged over untagged.
+        ordered = [*subnet.options, *sorted(own, key=lambda each: -len(each.stages))]
+        firmware, ipxe = (
+            {each.code: each.data for each in ordered if stage in each.stages}
+            for stage in (Stage.FIRMWARE, Stage.IPXE)
+        )
+        common = dict(firmware.items() & ipxe.items())
+        shared = {
+            code: data
+            for code, data in defaults.items()
+            if common.get(code) is not None
+        }
+        name = self._add(
+            self._sending(shared),
+            self._sending(dict(firmware.items() - common.items())),
+            self._sending(dict(ipxe.items() - common.items())),
+        )
+        return name, self._sending(dict(common.items() - shared.items()))
+
+    def _add(self, shared: Json, firmware: Json, ipxe: Json) -> str:
+        content = json.dumps([shared, firmware, ipxe]).encode()
+        name = f'options-{hashlib.sha256(content).hexdigest()[:32]}'
+        is_ipxe = f"member('{classes.IPXE}')"
+        stages = (('firmware', f'not {is_ipxe}', firmware), ('ipxe', is_ipxe, ipxe))
+        self._classes[name] = [{'name': name} | shared] + [
+            {'name': f'{name}-{stage}', 'test': f"member('{name}') and {test}"} | sent
+            for stage, test, sent in stages
+            if sent
+        ]
+        return name
+
+    def _sending(self, values: Values) -> Json:
+        """Return the settings, for a class or a reservation, that send the values."""
+        settings: Json = {}
+        for code, data in sorted(values.items()):
+            if data is None:
+                continue
+            if self.version == 4 and code == _NEXT_SERVER:
+                settings['next-server'] = str(ipaddress.IPv4Address(data[:4]))
+                continue
+            entry = option_data.kea_entry(self.version, code, data)
+            if self.version == 4 and code in _ALWAYS_SENT:
+                entry = options.always(entry)
+            if self.version == 4 and code in _FIELDS:
+                field, size = _FIELDS[code]
+                text = data.rstrip(b'\0').decode('latin-1')
+                if text.isascii() and text.isprintable() and 0 < len(text) <= size:
+                    settings[field] = text
+            settings.setdefault('option-data', []).append(entry)
+        return settings

@@ -1,0 +1,211 @@
+"""``dhcp_driver = ironic_netboot.neutron.dhcp.Kea``, for neutron-dhcp-agent."""
+
+from collections.abc import Iterator
+import copy
+import dataclasses
+import json
+import logging
+import pathlib
+from typing import Any
+from typing import Self
+
+from oslo_config import cfg
+from oslo_utils import uuidutils
+
+from ironic_netboot import exception
+
+try:
+    from neutron.agent.linux import dhcp
+    from neutron.agent.linux import ip_lib
+    from neutron_lib import exceptions as neutron_exceptions
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f'{__name__} needs Neutron: install ironic-netboot[neutron] ({error})'
+    ) from error
+
+from ironic_netboot.neutron import conf as options
+from ironic_netboot.neutron import programs
+from ironic_netboot.neutron import reading
+from ironic_netboot.neutron import seams
+from ironic_netboot.neutron import service
+
+LOG = logging.getLogger(__name__)
+
+options.register(cfg.CONF)
+
+_MONITORED_AS = 'kea'
+_IGNORED_OPTIONS = (
+    'dhcp_broadcast_reply',
+    'dnsmasq_base_log_dir',
+    'dnsmasq_config_file',
+    'dnsmasq_local_resolv',
+    'dnsmasq_txt_record',
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Namespace:
+    name: str
+
+    def run_as_root(self, command: list[str]) -> None:
+        try:
+            ip_lib.IPWrapper(self.name).netns.execute(command)
+        except neutron_exceptions.ProcessExecutionError as error:
+            # Neutron would try again in silence, for five minutes.
+            raise exception.NetbootError(
+                f'cannot start Kea in {self.name}. Does rootwrap have '
+                f"ironic-netboot.filters, with the agent's user in it? {error}"
+            ) from None
+
+    def run_ip(self, batch: pathlib.Path) -> None:
+        # It only makes DHCPv6 faster, and Neutron logs a failure.
+        ip_lib.IPWrapper(self.name).netns.execute(
+            ['ip', '-force', '-batch', str(batch)],
+            check_exit_code=False,
+            privsep_exec=True,
+        )
+
+    def mac_of(self, interface: str) -> str:
+        return ip_lib.get_device_mac(interface, self.name)
+
+    def wait_for_address(self, interface: str, address: str) -> None:
+        ip_lib.IPDevice(interface, self.name).addr.wait_until_address_ready(address)
+
+
+class Kea(seams.StockDriver):
+    """The agent makes one for every call, and for every segment that it serves."""
+
+    version: programs.Programs
+
+    @classmethod
+    def check_version(cls) -> programs.Programs:
+        """The agent calls this once, and hands the result back as ``version``."""
+        seams.check()
+        for name in _IGNORED_OPTIONS:
+            if getattr(cfg.CONF, name, None):
+                LOG.warning('The option %s has no effect on Kea', name)
+        found = programs.Programs.find(cfg.CONF.kea.program_dir, cfg.CONF.kea.hooks_dir)
+        LOG.info('Serving DHCP with %s, Kea %d.%d', found.kea[4], *found.release)
+        return found
+
+    @classmethod
+    def existing_dhcp_networks(cls, conf: cfg.ConfigOpts) -> list[str]:
+        """Those of segments too, so that one deleted in the agent's absence ends."""
+        folders = pathlib.Path(cls.get_confs_dir(conf)).glob('*/*')
+        of_segments = {
+            each.name for each in folders if uuidutils.is_uuid_like(each.name)
+        }
+        return sorted({*super().existing_dhcp_networks(conf), *of_segments})
+
+    @property
+    def _service(self) -> service.Service:
+        folder = pathlib.Path(self.network_conf_dir)
+        return service.Service(folder, _Namespace(self.network.namespace))
+
+    @property
+    def _subnets_file(self) -> pathlib.Path:
+        return pathlib.Path(self.get_conf_file_name('subnets.json'))
+
+    def spawn_process(self) -> None:
+        if not self.device_manager.driver.bridged:
+            raise exception.InvalidConfiguration(
+                'Kea cannot serve the unbridged interfaces of '
+                f'{self.conf.interface_driver}: use the dnsmasq driver'
+            )
+        for other in self._other_segments():
+            if not self.segment or not other.segment or not other._has_port():
+                other._remove(with_namespace=False)
+        self._serve()
+
+    def reload_allocations(self) -> None:
+        if not self.has_dhcp_subnets:
+            self._remove(with_namespace=not any(self._other_segments()))
+        elif self.interface_name:
+            self._serve()
+            self.device_manager.update(self.network, self.interface_name)
+        # After one change the agent's cache has only the last segment's subnets, and
+        # it no longer calls us for the others.
+        for other in self._other_segments():
+            if other.segment and other.has_dhcp_subnets:
+                other._serve()
+
+    def disable(
+        self, retain_port: bool = False, block: bool = False, **kwargs: Any
+    ) -> None:
+        if retain_port:
+            self._stop()
+            return
+        # The agent gives up whole networks, but may not know all their segments.
+        for other in self._other_segments():
+            other._remove(with_namespace=False)
+        self._remove(with_namespace=True)
+
+    def _serve(self) -> None:
+        if self.segment:
+            self._subnets_file.write_text(
+                json.dumps(self.network.subnets, default=dict)
+            )
+        network = reading.Network(
+            interface=self.interface_name,
+            mtu=self.network.get('mtu') or 0,
+            subnets=self.network.subnets,
+            remote_subnets=self.network.get('non_local_subnets') or [],
+            ports=list(
+                filter(dhcp.port_requires_dhcp_configuration, self.network.ports)
+            ),
+            own_addresses=self.own_addresses(),
+            subnet_options=self.subnet_options(),
+            host_names=self.host_names,
+        )
+        monitored = self._service
+        self.process_monitor.register(self.process_id, _MONITORED_AS, monitored)
+        monitored.serve(self.conf, self.version, network)
+
+    def _stop(self) -> None:
+        self.process_monitor.unregister(self.process_id, _MONITORED_AS)
+        self._service.disable()
+        # This ends a dnsmasq that the agent's earlier driver left.
+        super().disable(retain_port=True, block=True)
+
+    def _remove(self, with_namespace: bool) -> None:
+        self._stop()
+        self.remove_port(with_namespace)
+
+    def _has_port(self) -> bool:
+        """The DHCP port loses its addresses with the segment's last subnet."""
+        device_id = self.device_manager.get_device_id(self.network, self.segment)
+        return any(
+            port.fixed_ips or self.device_manager.driver.use_gateway_ips
+            for port in self.network.ports
+            if port.get('device_id') == device_id
+        )
+
+    def _other_segments(self) -> Iterator[Self]:
+        """Yield drivers for the network's other DHCP ports on this host."""
+        root = pathlib.Path(self.confs_dir)
+        for folder in (root / self.network.id, *root.glob(f'*/{self.network.id}')):
+            if (
+                str(folder) == self.network_conf_dir
+                or not (folder / 'interface').exists()
+            ):
+                continue
+            segment = None
+            if folder.parent != root:
+                name = folder.parent.name
+                segment = dhcp.DictModel(
+                    segmentation_id=int(name) if name.isdigit() else None
+                )
+            other = type(self)(
+                self.conf,
+                copy.copy(self.network),
+                self.process_monitor,
+                self.version,
+                self.device_manager.plugin,
+                segment,
+            )
+            try:
+                saved = json.loads(other._subnets_file.read_bytes())
+            except (FileNotFoundError, ValueError):
+                saved = []
+            other.network.subnets = list(map(dhcp.DictModel, saved))
+            yield other

@@ -1,0 +1,103 @@
+"""The programs that the driver runs, found once when the agent starts."""
+
+import dataclasses
+import logging
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+from typing import Self
+
+from ironic_netboot import exception
+from ironic_netboot.kea import hooks
+
+LOG = logging.getLogger(__name__)
+
+OLDEST_KEA = (2, 2)
+_TIMEOUT = 60
+
+
+def run(*command: str) -> subprocess.CompletedProcess[str]:
+    """Run a check that needs no privileges. All that it prints is in ``stdout``."""
+    try:
+        return subprocess.run(
+            command,
+            # Kea's logger would otherwise want a lock file in /run.
+            env=os.environ | {'KEA_LOCKFILE_DIR': 'none'},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors='replace',
+            timeout=_TIMEOUT,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise exception.NetbootError(f'cannot run {command[0]}: {error}') from None
+
+
+def _find(name: str, folder: str | None = None) -> str | None:
+    folders = [*os.get_exec_path(), '/usr/local/sbin', '/usr/sbin']
+    found = shutil.which(name, path=folder or os.pathsep.join(folders))
+    return found and os.path.abspath(found)
+
+
+@dataclasses.dataclass(frozen=True)
+class Programs:
+    #: By IP version. DHCPv6 is left out if this host cannot serve it.
+    kea: dict[int, str]
+    release: tuple[int, int]
+    hooks_dir: pathlib.Path
+    dnsmasq: str | None
+
+    @classmethod
+    def find(cls, program_dir: str | None, hooks_dir: str | None) -> Self:
+        dhcp4 = _find('kea-dhcp4', program_dir)
+        if dhcp4 is None:
+            raise exception.InvalidConfiguration(
+                f'there is no kea-dhcp4 in {program_dir or "PATH or /usr/sbin"}: '
+                'install Kea, or set [kea]program_dir'
+            )
+        kea = {4: dhcp4}
+        dhcp6, dnsmasq = _find('kea-dhcp6', program_dir), _find('dnsmasq')
+        if dhcp6 and dnsmasq and _relays_to_a_port(dnsmasq):
+            kea[6] = dhcp6
+        else:
+            LOG.warning(
+                'IPv6 subnets will get no DHCP: this host lacks %s',
+                'dnsmasq 2.87 or later, as a relay' if dhcp6 else 'kea-dhcp6',
+            )
+        return cls(kea, _release(dhcp4), _hooks_dir(hooks_dir), dnsmasq)
+
+    @property
+    def edits_hosts(self) -> bool:
+        """Whether one reservation can change without a reload of them all."""
+        return (
+            self.release >= (3, 0) and (self.hooks_dir / hooks.HOST_COMMANDS).exists()
+        )
+
+
+def _relays_to_a_port(dnsmasq: str) -> bool:
+    trial = ('--test', '--conf-file=/dev/null', '--dhcp-relay=::1,::1#1')
+    return run(dnsmasq, *trial).returncode == 0
+
+
+def _release(program: str) -> tuple[int, int]:
+    printed = run(program, '-v').stdout.strip()
+    found = re.match(r'(\d+)\.(\d+)', printed)
+    if not found or (release := (int(found[1]), int(found[2]))) < OLDEST_KEA:
+        raise exception.InvalidConfiguration(
+            f'the driver needs Kea {OLDEST_KEA[0]}.{OLDEST_KEA[1]} or later, '
+            f'but {program} -v says {printed[:200]!r}'
+        )
+    return release
+
+
+def _hooks_dir(given: str | None) -> pathlib.Path:
+    folder = pathlib.Path(given).absolute() if given else hooks.installed()
+    if folder is None or not (folder / hooks.LEASE_COMMANDS).is_file():
+        raise exception.InvalidConfiguration(
+            f'there is no {hooks.LEASE_COMMANDS} in {folder or "/usr"}: install '
+            "Kea's hook libraries, or set [kea]hooks_dir"
+        )
+    return folder

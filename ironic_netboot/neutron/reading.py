@@ -1,0 +1,263 @@
+"""From Neutron's subnets and ports to a plan, less the options that cannot work."""
+
+from collections.abc import Callable
+from collections.abc import Collection
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+import dataclasses
+import functools
+import ipaddress
+import logging
+import re
+from typing import Any
+
+from ironic_netboot.dnsmasq import values
+from ironic_netboot.kea import addresses
+from ironic_netboot.neutron import option_check
+from ironic_netboot.neutron import option_text
+from ironic_netboot.neutron import plan
+from ironic_netboot.neutron.option_text import Option
+
+LOG = logging.getLogger(__name__)
+
+Resource = Mapping[str, Any]
+
+MAX_PORT_OPTIONS = 64
+_HOST_NAME_OPTION = 12
+# dnsmasq has no name for it.
+_BROADCAST = '28'
+_HOST_NAME = re.compile(r'(?=.{1,253}$)([\w-]{1,63}\.)*[\w-]{1,63}\.?', re.ASCII)
+_CLIENT_ID_NAMES = ('client-id', '61')
+_STATEFUL, _STATELESS = 'dhcpv6-stateful', 'dhcpv6-stateless'
+
+_parse = functools.lru_cache(maxsize=2**14)(option_text.parse)
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """One segment of a network, as the agent and Neutron's own driver see it."""
+
+    interface: str
+    mtu: int
+    subnets: Sequence[Resource]
+    #: Those of other segments, which only a relay can reach.
+    remote_subnets: Sequence[Resource]
+    ports: Sequence[Resource]
+    #: By subnet id.
+    own_addresses: Mapping[str, str]
+    #: Names and values in dnsmasq's spelling, by subnet id.
+    subnet_options: Mapping[str, Mapping[str, str]]
+    #: The short and the full name of a port's address.
+    host_names: Callable[[Resource, str], tuple[str, str]]
+
+
+@functools.lru_cache(maxsize=2**14)
+def _skip(owner: str, name: str, cause: str) -> None:
+    """Cached, since every change of any port reads all the others again."""
+    LOG.warning('Skipping the DHCP option %r of %s: %s', name, owner, cause)
+
+
+def _is_served(subnet: Resource, version: int) -> bool:
+    mode = subnet.get('ipv6_address_mode')
+    uses_dhcp = mode in (_STATEFUL, _STATELESS) or not (
+        mode or subnet.get('ipv6_ra_mode')
+    )
+    return subnet['enable_dhcp'] and subnet['ip_version'] == version and uses_dhcp
+
+
+def versions(network: Network) -> list[int]:
+    """Return the IP versions that need a daemon."""
+    return [
+        version
+        for version in (4, 6)
+        if any(
+            _is_served(each, version) and each['id'] in network.own_addresses
+            for each in network.subnets
+        )
+    ]
+
+
+def _plain_addresses(texts: Sequence[str], version: int) -> Iterator[str]:
+    """Leave out what only dnsmasq itself could use, such as ``127.0.0.1#5353``."""
+    for text in texts:
+        try:
+            address = ipaddress.ip_address(text)
+        except ValueError:
+            continue
+        if address.version == version and not address.is_loopback:
+            yield str(address) if version == 4 else f'[{address}]'
+
+
+class Reader:
+    def __init__(
+        self,
+        conf: Any,
+        network: Network,
+        version: int,
+        refused: Callable[[Collection[option_check.Value]], set[option_check.Value]],
+    ) -> None:
+        self._conf, self._network, self._version = conf, network, version
+        self._check = refused
+        self._seen: set[option_check.Value] = set()
+        self._refused: set[option_check.Value] = set()
+        seconds = conf.dhcp_lease_duration
+        self._lease = values.FOREVER if seconds < 0 else values.lease_time(str(seconds))
+
+    def read(self) -> plan.Plan:
+        found = self._plan()
+        self._refused = self._check(self._seen)
+        return self._plan() if self._refused else found
+
+    def _plan(self) -> plan.Plan:
+        network = self._network
+        local = [
+            each for each in network.subnets if each['id'] in network.own_addresses
+        ]
+        subnets = {
+            each['id']: self._subnet(each)
+            for each in sorted([*local, *network.remote_subnets], key=lambda s: s['id'])
+            if _is_served(each, self._version)
+        }
+        hosts: dict[str, plan.Host] = {}
+        client_ids: set[bytes] = set()
+        # Oldest first, so that no new port can take another's client id.
+        for port in sorted(
+            network.ports, key=lambda each: (each.get('created_at') or '', each['id'])
+        ):
+            if host := self._host(port, subnets, client_ids):
+                hosts[host.mac] = host
+        return plan.Plan(
+            self._version,
+            network.interface,
+            self._lease,
+            tuple(subnets.values()),
+            tuple(hosts.values()),
+        )
+
+    def _subnet(self, subnet: Resource) -> plan.Subnet:
+        network = ipaddress.ip_network(subnet['cidr'])
+        own = self._network.own_addresses.get(subnet['id'])
+        own_address = ipaddress.ip_address(own) if own else None
+        texts = self._defaults(network) | dict(
+            self._network.subnet_options.get(subnet['id'], {})
+        )
+        owner = f'subnet {subnet["id"]}'
+        options = (self._option(owner, *each, own_address) for each in texts.items())
+        return plan.Subnet(
+            subnet['id'],
+            network,
+            own_address,
+            subnet.get('ipv6_address_mode') == _STATELESS,
+            tuple(filter(None, options)),
+        )
+
+    def _defaults(self, network: addresses.Network) -> dict[str, str]:
+        """Return what dnsmasq sends by itself, or is told on its command line."""
+        conf = self._conf
+        # No forwarder runs at the DHCP port, so clients get its upstream servers.
+        upstream = _plain_addresses(conf.dnsmasq_dns_servers, self._version)
+        texts = {'dns-server': ','.join(upstream)}
+        if self._version == 6:
+            return texts | {'information-refresh-time': str(self._lease)}
+        texts[_BROADCAST] = str(network.broadcast_address)
+        texts['domain-name'] = conf.dns_domain or ''
+        if self._network.mtu:
+            texts['mtu'] = str(self._network.mtu)
+        if self._lease != values.FOREVER:
+            rebind = conf.dhcp_rebinding_time
+            if not 0 < rebind < self._lease:
+                rebind = self._lease // 8 * 7
+            renew = conf.dhcp_renewal_time
+            if not 0 < renew < self._lease:
+                renew = self._lease // 2
+            texts['t1'] = str(renew if renew < rebind else rebind // 2)
+            texts['t2'] = str(rebind)
+        return texts
+
+    def _option(
+        self, owner: str, name: str, text: str, own_address: addresses.Address | None
+    ) -> Option | None:
+        try:
+            option = _parse(self._version, name, text, own_address)
+        except option_text.BadOption as error:
+            _skip(owner, name, str(error))
+            return None
+        if option.data is not None and (self._version, option.code) != (4, 255):
+            if (option.code, option.data) in self._refused:
+                _skip(owner, name, f'Kea refuses the value for option {option.code}')
+                return None
+            self._seen.add((option.code, option.data))
+        return option
+
+    def _host(
+        self, port: Resource, subnets: Mapping[str, plan.Subnet], client_ids: set[bytes]
+    ) -> plan.Host | None:
+        # Like dnsmasq, prefer the last address. A MAC can be in only one subnet.
+        fixed = [
+            (subnets[each['subnet_id']], each['ip_address'])
+            for each in reversed(port['fixed_ips'])
+            if each['subnet_id'] in subnets
+        ]
+        if not fixed:
+            return None
+        subnet = min(fixed, key=lambda each: each[0].stateless)[0]
+        own = tuple(address for where, address in fixed if where is subnet)
+        short_name, full_name = self._network.host_names(port, own[0])
+
+        owner = f'port {port["id"]}'
+        name, options = short_name if self._version == 4 else full_name, []
+        for option_name, option in self._port_options(owner, port, subnet):
+            if (self._version, option.code) != (4, _HOST_NAME_OPTION):
+                options.append(option)
+                continue
+            # Kea takes this one from the reservation's name, whoever asks.
+            text = (option.data or b'').decode('latin-1')
+            if _HOST_NAME.fullmatch(text) and len(option.stages) > 1:
+                name = text
+            else:
+                _skip(owner, option_name, 'it must be a host name, with no tag')
+        return plan.Host(
+            port['mac_address'].lower(),
+            self._client_id(owner, port, client_ids),
+            subnet,
+            () if subnet.stateless else own[: 1 if self._version == 4 else None],
+            name if _HOST_NAME.fullmatch(name) else '',
+            tuple(options),
+        )
+
+    def _port_options(
+        self, owner: str, port: Resource, subnet: plan.Subnet
+    ) -> Iterator[tuple[str, Option]]:
+        # Neutron lists them in no fixed order.
+        texts = sorted(
+            (str(each['opt_name']), each['opt_value'] or '')
+            for each in port.get('extra_dhcp_opts') or ()
+            if each.get('ip_version', 4) == self._version
+            and str(each['opt_name']) not in _CLIENT_ID_NAMES
+        )
+        if len(texts) > MAX_PORT_OPTIONS:
+            _skip(
+                owner,
+                texts[MAX_PORT_OPTIONS][0],
+                f'a port may have {MAX_PORT_OPTIONS} options for an IP version, so '
+                f'this and {len(texts) - MAX_PORT_OPTIONS - 1} more are too many',
+            )
+        for name, text in texts[:MAX_PORT_OPTIONS]:
+            if option := self._option(owner, name, text, subnet.own_address):
+                yield name, option
+
+    def _client_id(self, owner: str, port: Resource, taken: set[bytes]) -> bytes | None:
+        for each in port.get('extra_dhcp_opts') or ():
+            if (name := str(each['opt_name'])) not in _CLIENT_ID_NAMES:
+                continue
+            try:
+                client_id = option_text.client_id(each['opt_value'] or '')
+            except option_text.BadOption as error:
+                _skip(owner, name, str(error))
+                continue
+            if client_id not in taken:
+                taken.add(client_id)
+                return client_id
+            _skip(owner, name, 'an older port has the same client id')
+        return None
