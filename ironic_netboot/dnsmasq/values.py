@@ -16,7 +16,7 @@ from ironic_netboot.kea import addresses
 FOREVER = 2**32 - 1
 _UNITS = {'': 1, 's': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 604800}
 HEX = re.compile(r'([0-9a-f]{1,2}|\*)([:-]([0-9a-f]{1,2}|\*))+', re.IGNORECASE)
-TIME = re.compile(r'([0-9]+)([smhdw]?)|infinite', re.IGNORECASE | re.ASCII)
+TIME = re.compile(r'([0-9]{1,100})([smhdw]?)|infinite', re.IGNORECASE | re.ASCII)
 
 
 class Type(enum.Enum):
@@ -287,4 +287,4 @@ def _domain(name: str) -> bytes:
     legal = all(re.fullmatch(r'[A-Za-z0-9_-]{1,63}', each) for each in labels)
     if not legal or len('.'.join(labels)) > 253:
         raise NotA(name, 'a domain name in ASCII')
-    return b''.join(_counted(each.encode(), 1) for each in labels) + b'\0'
+    return b''.join(_counted(each.lower().encode(), 1) for each in labels) + b'\0'

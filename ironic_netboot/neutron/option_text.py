@@ -11,6 +11,7 @@ from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.kea.addresses import Address
+from ironic_netboot.neutron import option_data
 
 
 class Stage(enum.Enum):
@@ -40,12 +41,15 @@ _TAGS = {
 }
 _PROTOCOLS_OWN = {
     4: {*range(50, 56), 57, 61, 80, 81, 82, 90, 91, 92, 118},
-    6: {*range(1, 10), *range(11, 15), 18, 19, 20, 25, 26, 37, 38, 39, 66, 79},
+    6: {*range(1, 10), *range(11, 15), 18, 19, 20, 25, 26, 37, 38, 39, 66, 67, 79, 148}
+    # Those of lease queries. Kea 2.2 accepts 44 and 45, and crashes on sending them.
+    | {*range(44, 49)},
 }
 _NEXT_SERVER = (4, 255)
-_ROUTES = {(4, 121), (4, 249)}
-# On DHCPv6, what leaves room for a lease in the smallest IPv6 packet.
-_MAX_PAYLOAD = {4: 255, 6: 1024}
+_ROUTES = {121, 249}
+# A DHCPv4 option holds 255 octets, and Kea can split 249 over several. The
+# other limit leaves room for a lease in the smallest IPv6 packet.
+_MAX_SHORT, _MAX_LONG = 255, 1024
 _MAX_TEXT = 16384
 # Kea's limits for an identifier in a reservation.
 _CLIENT_ID_SIZES = range(2, 129)
@@ -67,8 +71,10 @@ def parse(
         data = values.Value(version, code, fields.split(value)).encode(own_address)
         if (version, code) == _NEXT_SERVER:
             data = data[:4]
-        if len(data) > _MAX_PAYLOAD[version] and (version, code) not in _ROUTES:
-            raise ValueError(f'it is longer than {_MAX_PAYLOAD[version]} octets')
+        limit = _MAX_LONG if version == 6 or code in _ROUTES else _MAX_SHORT
+        if len(data) > limit:
+            raise ValueError(f'it is longer than {limit} octets')
+        option_data.check(version, code, data)
     return Option(code, data or None, stages)
 
 
