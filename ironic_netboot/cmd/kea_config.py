@@ -19,6 +19,8 @@ from ironic_netboot.kea import ha
 from ironic_netboot.kea import hooks
 
 _RELAYED_SUBNET = 'CIDR,FIRST-LAST[,ROUTER]'
+# The keys of host_fixed.SETTINGS, whose import of SQLAlchemy would slow --help down.
+_FIXED_ADDRESSES = ('anywhere', 'outside-pools', 'none')
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -37,6 +39,12 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         '--duid-reservations',
         action='store_true',
         help='also serve your own DHCPv6 rows in the host database that name a DUID',
+    )
+    command.add_argument(
+        '--fixed-addresses',
+        choices=_FIXED_ADDRESSES,
+        help='where your own rows in the host database fix addresses; the others '
+        'save Kea one and two of its three queries a packet (default: anywhere)',
     )
     kea_dnsmasq.add_arguments(command)
     command.set_defaults(run=functools.partial(_run, command))
@@ -249,11 +257,16 @@ def _print_config(args: argparse.Namespace) -> int:
     from ironic_netboot.dhcp import settings
     from ironic_netboot.dhcp import site
     from ironic_netboot.kea import host_config
+    from ironic_netboot.kea import host_fixed
 
     database = CONF.kea.hosts_connection
     if args.duid_reservations and not (database and args.subnet.version == 6):
         raise exception.InvalidConfiguration(
             '--duid-reservations needs an IPv6 subnet and [kea]hosts_connection'
+        )
+    if args.fixed_addresses and not database:
+        raise exception.InvalidConfiguration(
+            '--fixed-addresses needs [kea]hosts_connection'
         )
     hooked = database or pair or args.http_socket or args.hooks_dir
     server = config.Server(
@@ -285,6 +298,7 @@ def _print_config(args: argparse.Namespace) -> int:
             server.hooks_dir,
             inspection_filter=CONF.kea.inspection_filter,
             by_duid=args.duid_reservations,
+            fixed_addresses=args.fixed_addresses or host_fixed.ANYWHERE,
         )
     print(json.dumps(built, indent=2))
     _note_gaps(server.plan)

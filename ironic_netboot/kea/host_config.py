@@ -7,6 +7,7 @@ import re
 from ironic_netboot import exception
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import host_connection
+from ironic_netboot.kea import host_fixed
 from ironic_netboot.kea import host_options
 from ironic_netboot.kea import host_overlay
 from ironic_netboot.kea import host_switch
@@ -28,6 +29,15 @@ _RECONNECT = {
     # Without its reservations, Kea would hand out wrong addresses and loaders.
     'on-fail': 'stop-retry-exit',
 }
+_THREADS = {
+    'enable-multi-threading': True,
+    # A thread mostly waits for the database, on a connection of its own. Kea's one
+    # a core leaves a small host idle, and on a large one uses up the connections.
+    'thread-pool-size': 8,
+    # With Kea's default of 64, a short pause of the database loses packets. So does
+    # the first burst, during which the threads connect.
+    'packet-queue-size': 512,
+}
 
 
 def add_to(
@@ -38,6 +48,7 @@ def add_to(
     kea3: bool | None = None,
     inspection_filter: bool = False,
     by_duid: bool = False,
+    fixed_addresses: str = host_fixed.ANYWHERE,
 ) -> Json:
     """Return a copy of a ``config.build`` result that uses the host database.
 
@@ -46,6 +57,8 @@ def add_to(
     :param inspection_filter: Let Kea 3 read ``host_switch`` from the database,
         for one more query a packet.
     :param by_duid: Serve the operator's DHCPv6 rows that name a DUID, for two more.
+    :param fixed_addresses: Where the operator has them: a key of
+        ``host_fixed.SETTINGS``.
     """
     location = host_connection.Location(url)
     hook = _DATABASE_HOOKS[location.kind]
@@ -74,7 +87,7 @@ def add_to(
         # No early look-up: it would take the classes from one row, and the options
         # a moment later from another.
         'reservations-global': True,
-        'reservations-in-subnet': True,
+        **host_fixed.SETTINGS[fixed_addresses],
         'client-classes': _classes(daemon['client-classes'], version),
         'hooks-libraries': [
             {'library': str(hooks_dir / name)} | ({'parameters': more} if more else {})
@@ -84,10 +97,7 @@ def add_to(
     }
     daemon.setdefault('loggers', _loggers(version))
     if kea3:
-        # With Kea's default of 64, a short pause of the database loses packets.
-        daemon.setdefault('multi-threading', {}).update(
-            {'enable-multi-threading': True, 'packet-queue-size': 256}
-        )
+        daemon.setdefault('multi-threading', {}).update(_THREADS)
     return config
 
 
@@ -118,7 +128,7 @@ def _database(location: host_connection.Location, kea3: bool) -> Json:
     for key, value in url.query.items():
         if key in _TLS and location.kind == 'mysql':
             access[_TLS[key]] = str(value)
-        elif key != 'charset':
+        elif key != 'charset' and not (key == 'host' and location.socket_dir):
             raise exception.InvalidConfiguration(
                 f'{location}: Kea has no setting for the parameter {key!r} of its URL'
             )

@@ -65,7 +65,11 @@ class Location:
             )
         self.kind = _KINDS[backend]
         self.name = parsed.database
-        self.host = parsed.host or 'localhost'
+        # As in libpq, ?host=/FOLDER is where PostgreSQL has its unix socket.
+        folder = str(parsed.query.get('host', ''))
+        by_socket = self.kind == 'postgresql' and folder.startswith('/')
+        self.socket_dir = folder if by_socket else None
+        self.host = self.socket_dir or parsed.host or 'localhost'
         self.port = parsed.port or _PORTS[self.kind]
         if '+' not in parsed.drivername:
             parsed = parsed.set(drivername=f'{backend}+{_DRIVERS[self.kind]}')

@@ -12,6 +12,8 @@ BY_MAC = 0
 BY_FLEX_ID = 4
 GLOBAL = 0
 HOST_SCOPE = 3
+# In ``ipv6_reservations``: an address, not a delegated prefix.
+IA_NA = 0
 
 _METADATA = sa.MetaData()
 
@@ -42,7 +44,12 @@ hosts = sa.Table(
 )
 
 ipv6_reservations = sa.Table(
-    'ipv6_reservations', _METADATA, sa.Column('host_id', sa.BigInteger)
+    'ipv6_reservations',
+    _METADATA,
+    sa.Column('host_id', sa.BigInteger),
+    sa.Column('type', sa.SmallInteger),
+    # Its type differs from schema to schema.
+    sa.Column('address'),
 )
 
 options = {

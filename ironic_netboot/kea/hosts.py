@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from ironic_netboot.kea import host_connection
+from ironic_netboot.kea import host_fixed
 from ironic_netboot.kea import host_ledger
 from ironic_netboot.kea import host_rows
 from ironic_netboot.kea import host_switch
@@ -103,6 +104,10 @@ class HostDatabase:
             }
 
         return self._connector.run(read)
+
+    def fixed_rows(self, version: int) -> list[host_fixed.Row]:
+        """Return the operator's rows that are in a subnet or fix an address."""
+        return self._connector.run(lambda each: host_fixed.read(each, version))
 
     def answers_unknown(self) -> bool:
         return self._connector.run(host_switch.read)

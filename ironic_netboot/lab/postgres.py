@@ -1,4 +1,4 @@
-"""PostgreSQL, on loopback and a unix socket, as ``tools/unpack-servers`` provides it."""
+"""PostgreSQL from ``tools/unpack-servers``, on loopback and a unix socket."""
 
 import os
 import pathlib

@@ -8,12 +8,14 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics.checks import finding
+from ironic_netboot.diagnostics.checks import kea_fixed
 from ironic_netboot.diagnostics.checks import kea_needs
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Probes
 from ironic_netboot.kea import control
 from ironic_netboot.kea import control_status
 from ironic_netboot.kea import host_connection
+from ironic_netboot.kea.options import Json
 
 _NOT_CHOSEN = 'Not checked: [dhcp]dhcp_provider is not kea'
 
@@ -74,21 +76,35 @@ def _running(
             f'{daemon} answers, but {status.problem}',
             'start its partner, or repair the link between them',
         )
-    lacking = []
+    lacking, faults = [], []
     if _is_provider():
         database = None
         # The next check reports this.
         with contextlib.suppress(exception.InvalidConfiguration):
             database = host_connection.Location(settings.hosts_connection())
-        lacking = list(kea_needs.lacking(daemon.config_get(), daemon.version, database))
+        config = daemon.config_get()
+        lacking = list(kea_needs.lacking(config, daemon.version, database))
+        if database and not lacking:
+            faults = _fixed_addresses(daemon, config)
+    yield from faults
     if lacking:
         yield finding.failure(
             f'{daemon} lacks what the provider needs: {"; ".join(lacking)}',
             'write its file with "ironic-netboot kea config --state-dir DIR" from this '
             'configuration, and restart it',
         )
-    elif not status.problem:
+    elif not (status.problem or faults):
         yield finding.note(f'{daemon} is ready')
+
+
+def _fixed_addresses(daemon: control.Daemon, config: Json) -> list[Finding]:
+    try:
+        with contextlib.closing(settings.host_database()) as database:
+            rows = database.fixed_rows(daemon.version)
+    except host_connection.DatabaseError:
+        # The next check reports this.
+        return []
+    return list(kea_fixed.findings(str(daemon), config, daemon.version, rows))
 
 
 def host_database(probes: Probes) -> Iterator[Finding]:

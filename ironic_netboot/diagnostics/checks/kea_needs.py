@@ -45,13 +45,18 @@ def _database(config: Json, ours: host_connection.Location | None) -> Iterator[s
         yield f'the {ours.kind} hosts-database {ours.name}, which conductors write'
 
 
-def _subnets(config: Json, version: int) -> Iterator[str]:
-    subnets = [
+def subnets(config: Json, version: int) -> list[Json]:
+    """Return each subnet with the settings that it inherits."""
+    return [
         config | network | subnet
         for network in (config, *config.get('shared-networks', ()))
         for subnet in network.get(f'subnet{version}', ())
     ]
-    if not subnets:
+
+
+def _subnets(config: Json, version: int) -> Iterator[str]:
+    served = subnets(config, version)
+    if not served:
         yield 'a subnet'
     needs = {'reservations-global': True}
     if version == 4:
@@ -59,7 +64,7 @@ def _subnets(config: Json, version: int) -> Iterator[str]:
         needs['match-client-id'] = False
     for name, value in needs.items():
         # Kea may serve other networks too, so one subnet that has it will do.
-        if subnets and all(each.get(name) != value for each in subnets):
+        if served and all(each.get(name) != value for each in served):
             yield f'{name}: {str(value).lower()}'
 
 

@@ -11,6 +11,7 @@ import subprocess
 
 import bcrypt
 import ddt
+import sqlalchemy as sa
 
 from ironic_netboot.diagnostics.checks import kea_needs
 from ironic_netboot.kea import control
@@ -335,6 +336,35 @@ class SiteTest(CheckTestCase):
         self.assert_problems({'Kea servers': FAILURE})
         self.assert_says('Kea servers', 'needs: a hosts-database;', 'kea config')
         self.assert_says('Kea servers', f'kea-dhcp6 at {agent.url} is unreachable')
+
+    def test_kea_that_was_told_of_no_fixed_addresses(self):
+        bridge, folder = self.cluster.network, self.cluster.folder / 'lean'
+        made = kea.generate_config(
+            folder, bridge, self.host.config_path, '--fixed-addresses', 'none'
+        )
+        made['Dhcp4']['interfaces-config'] = {'interfaces': []}
+        server = self.enterContext(kea.Server(folder, made))
+        subnet = made['Dhcp4']['subnet4'][0]['id']
+        url = self.host.settings['kea']['hosts_connection']
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
+
+        def run(statement):
+            with engine.begin() as connection:
+                connection.execute(sa.text(statement))
+
+        self.addCleanup(run, f'DELETE FROM hosts WHERE dhcp4_subnet_id = {subnet}')
+        for number in range(7):
+            run(
+                'INSERT INTO hosts (dhcp_identifier, dhcp_identifier_type, '
+                f"dhcp4_subnet_id) VALUES (x'02000000000{number}', 0, {subnet})"
+            )
+
+        self.check({'kea': {'urls': server.url}})
+
+        self.assert_problems({'Kea servers': FAILURE})
+        self.assert_says(
+            'Kea servers', '02:00:00:00:00:04 and 2 more', '--fixed-addresses anywhere'
+        )
 
     def test_kea_with_no_sockets_or_no_partner(self):
         bridge = self.cluster.network

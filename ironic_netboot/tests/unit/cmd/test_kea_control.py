@@ -73,6 +73,7 @@ class TestCommands(testtools.TestCase):
         ('has no libdhcp_lease_cmds.so', '--hooks-dir', '/none'),
         ('not printable ASCII', '--tls-ca', '/\u20ac.pem'),
         ('needs an IPv6 subnet', '--duid-reservations'),
+        ('needs [kea]hosts_connection', '--fixed-addresses', 'none'),
     )
     @ddt.unpack
     def test_config_refuses(self, cause, *flags):

@@ -59,6 +59,8 @@ class TestAddTo(unittest.TestCase):
         ('postgresql://u:a%20%40@[2001:db8::1]/k', 'host', '2001:db8::1'),
         ('postgresql://u:a%20%40@h/k', 'password', 'a @'),
         ('postgresql://u@h/k', 'port', 5432),
+        ('postgresql://u@/k?host=/run/postgresql', 'host', '/run/postgresql'),
+        ('postgresql://u@:5433/k?host=/run/postgresql', 'port', 5433),
         ('mariadb+pymysql://u@localhost:3307/k?charset=utf8', 'host', '127.0.0.1'),
         ('mysql://u@h/k?ssl_ca=/ca.pem', 'trust-anchor', '/ca.pem'),
     )
@@ -75,6 +77,9 @@ class TestAddTo(unittest.TestCase):
         ("mysql://kea:s3cret'@db/kea", 'password in printable'),
         ('mysql://a%20b:s3cret@db/kea', 'user in printable'),
         ('postgresql://kea:s3cret@db/kea?sslmode=require', "'sslmode'"),
+        ('postgresql://kea:s3cret@/kea?host=run/postgresql', "'host'"),
+        ('postgresql://kea:s3cret@/kea?host=/a%20b', 'host in printable'),
+        ('mysql://kea:s3cret@db/kea?host=/run/mysqld', "'host'"),
     )
     @ddt.unpack
     def test_bad_url(self, url, cause):
