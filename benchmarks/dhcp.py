@@ -25,6 +25,8 @@ SMALL, LARGE = SIZES = 1000, 10000
 LEAD = {SMALL: 1, LARGE: 8}
 STEADY_RATE = 100
 UPDATES = 200
+# As fits a site that comes from Ironic's dnsmasq provider. No goal is judged on it.
+NO_FIXED_ADDRESSES = ('--fixed-addresses', 'none')
 RELEASES = {'3.0': kea_releases.V3_0, 'installed': kea_releases.INSTALLED}
 DATABASES: dict[str, type[servers.MariaDB | postgres.PostgreSQL]] = {
     'mariadb': servers.MariaDB,
@@ -32,8 +34,11 @@ DATABASES: dict[str, type[servers.MariaDB | postgres.PostgreSQL]] = {
 }
 # perfdhcp adds a client's number to the first MAC octet by octet, with no carry.
 _BLOCK = 256
+# The first number of the MACs that neither server knows.
+_STRANGERS = 2 * LARGE
 # Where the searches begin. A bad guess only costs time.
-_KEA_GUESS = 640
+_KEA_GUESS = {'mariadb': 640, 'postgresql': 1800}
+_KEA_STEP = 1.4
 _DNSMASQ_GUESS = {(4, SMALL): 160, (6, SMALL): 640, (4, LARGE): 8, (6, LARGE): 80}
 
 
@@ -48,12 +53,18 @@ class Run(contextlib.ExitStack):
         self._server: process.Process | None = None
         self._unused = 0
 
-    def _ask(self, rate: int, clients: int, first: int) -> dhcp_load.Trial:
+    def _ask(
+        self,
+        rate: int,
+        clients: int,
+        first: int,
+        patience: float = dhcp_load.DROP_SECONDS,
+    ) -> dhcp_load.Trial:
         assert self._server is not None
         dhcp_servers.wait_until_idle(self._server)
         version, one = self._relay.bridge.subnet.version, first + clients // 2
         flags = self._contender.relay_flags(version, dhcp_load.mac(one))
-        return self._relay.trial(rate, clients, first, flags)
+        return self._relay.trial(rate, clients, first, flags, patience)
 
     def trial(
         self, rate: int, seconds: int = dhcp_load.TRIAL_SECONDS
@@ -63,18 +74,20 @@ class Run(contextlib.ExitStack):
             self.close()
             self._server = self.enter_context(self._contender.serve(self._relay.bridge))
             self._unused = 0
+            # Starting is not measured, and Kea's threads connect at their first burst.
+            self._ask(5000, 64, _STRANGERS, patience=0.01)
         result = self._ask(rate, clients, self._unused)
         self._unused += math.ceil(clients / _BLOCK) * _BLOCK
         if self._verbose:
             print(f'    {self._contender.name}: {result}', flush=True)
         return result
 
-    def limit(self, first_rate: int) -> float:
-        best = dhcp_load.find_limit(self.trial, first_rate)
+    def limit(self, first_rate: int, step: float = 2) -> float:
+        best = dhcp_load.find_limit(self.trial, first_rate, step)
         name = self._contender.name
         if best is None:
             raise exception.LabError(f'{name} dropped requests at every rate')
-        if self._ask(10, 1, 2 * LARGE).leases:
+        if self._ask(10, 1, _STRANGERS).leases:
             raise exception.LabError(
                 f'{name} serves strangers, so it may not have looked its hosts up'
             )
@@ -111,22 +124,27 @@ class Benchmark(contextlib.ExitStack):
         with dhcp_load.relay(version) as relay:
             with Run(kea, relay, self.args.verbose) as run:
                 steady = run.trial(STEADY_RATE, SMALL // STEADY_RATE)
-                ours = run.limit(_KEA_GUESS)
+                ours = run.limit(_KEA_GUESS[self.args.database], _KEA_STEP)
             with Run(dnsmasq, relay, self.args.verbose) as run:
                 theirs = run.limit(_DNSMASQ_GUESS[version, kea.size])
+            lean = kea.with_flags(*NO_FIXED_ADDRESSES)
+            with Run(lean, relay, self.args.verbose) as run:
+                at_best = run.limit(round(ours * _KEA_STEP), _KEA_STEP)
+        print('  new clients a second with no drops')
+        print(f'    {dnsmasq.name:32}{theirs:6.0f}')
+        for name, rate in (('Kea by default', ours), (lean.name, at_best)):
+            print(f'    {name:32}{rate:6.0f}, {rate / theirs:.1f} x dnsmasq')
         print(
-            f'  new clients a second with no drops: Kea {ours:.0f}, '
-            f'dnsmasq {theirs:.0f}\n'
             f'  at {STEADY_RATE} a second Kea gave {steady.leases} leases to '
             f'{steady.clients} clients, in {steady.wait * 1000:.1f} ms each'
         )
         self.goals.check(
-            f'Kea holds {STEADY_RATE} new clients a second',
+            f'by default Kea holds {STEADY_RATE} new clients a second',
             steady.clean and not steady.clashes and ours >= STEADY_RATE,
         )
         lead = LEAD[kea.size]
         self.goals.check(
-            f"Kea's rate is at least {lead} x dnsmasq's: {ours / theirs:.1f}",
+            f'by default Kea is at least {lead} x dnsmasq: {ours / theirs:.1f}',
             ours >= lead * theirs,
         )
 

@@ -20,6 +20,9 @@ TRIAL_SECONDS = 2
 DROP_SECONDS = 1
 # The option that says "x64 UEFI", as firmware would.
 _ARCHITECTURE = {4: '93,0007', 6: '61,0007'}
+# perfdhcp's main loop polls with usleep(1), over 10,000 times a second, on the cores
+# of the server under test. This lets the kernel round each nap up to a millisecond.
+_NAPPING = ('sh', '-c', 'echo 1000000 > /proc/self/timerslack_ns && exec "$@"', 'sh')
 
 
 def mac(number: int) -> str:
@@ -84,16 +87,22 @@ class Relay:
         self._namespace = namespace
 
     def trial(
-        self, rate: int, clients: int, first: int = 0, flags: Sequence[str] = ()
+        self,
+        rate: int,
+        clients: int,
+        first: int = 0,
+        flags: Sequence[str] = (),
+        patience: float = DROP_SECONDS,
     ) -> Trial:
         """Let each of ``clients`` MACs ask for a lease, once."""
         version = self.bridge.subnet.version
         command: list[process.Argument] = [
             *(process.require_program('nsenter', 'util-linux'), self._namespace),
+            *_NAPPING,
             # With a single thread it would spin, and take a core from the server.
             *(kea_releases.V3_0.program('perfdhcp'), f'-{version}', '-g', 'multi'),
             *('-r', rate, '-n', clients, '-R', clients, '-b', f'mac={mac(first)}'),
-            *('-d', DROP_SECONDS, '-W', DROP_SECONDS * 10**6, '-u'),
+            *('-d', DROP_SECONDS, '-W', round(patience * 10**6), '-u'),
             *('-o', _ARCHITECTURE[version]),
         ]
         if version == 6:
@@ -133,8 +142,11 @@ def relay(version: int) -> Iterator[Relay]:
         yield Relay(bridge, f'--net={own}')
 
 
-def find_limit(trial: Callable[[int], Trial], rate: int) -> Trial | None:
-    """Return the best trial without a drop, or None if there was none."""
+def find_limit(trial: Callable[[int], Trial], rate: int, step: float) -> Trial | None:
+    """Return the best trial without a drop, or None if there was none.
+
+    The rate moves by the factor ``step`` until the limit is between two trials.
+    """
     clean: list[Trial] = []
     good, bad = 0, 0
     while not (good and bad and bad < 1.05 * good) and rate >= 2:
@@ -146,7 +158,7 @@ def find_limit(trial: Callable[[int], Trial], rate: int) -> Trial | None:
             good = rate
         else:
             bad = rate
-        rate = round((good * bad) ** 0.5) if good and bad else 2 * good or bad // 2
+        rate = round((good * bad) ** 0.5 or good * step or bad / step)
         if rate in (good, bad):
             break
     return max(clean, key=lambda each: each.held, default=None)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 import contextlib
+import copy
 import pathlib
 import shutil
 import time
 import types
+from typing import Self
 import uuid
 
 # Picks the backend of oslo.service, which the other modules need.
@@ -157,13 +159,14 @@ class Kea:
         self.size = size
         self._folder = folder
         self._release = release
+        self._flags: tuple[str, ...] = ()
         self._configs: dict[int, dict] = {}
         self._options = ironic_options()
         self._ironic_conf = folder / 'ironic.conf'
         folder.mkdir()
         self._ironic_conf.write_text(
             f'{IRONIC_CONF}[kea]\nhosts_connection = {database.url}\n'
-            f'readonly_hosts_connection = {database.reader_url}\n'
+            f'readonly_hosts_connection = {database.local_reader_url}\n'
             f'inspection_filter = {inspection_filter}\n'
         )
         database.load_schema(release)
@@ -171,6 +174,13 @@ class Kea:
         self.hosts.set_answers_unknown(False)
         for first in range(0, size, _BATCH):
             self.hosts.apply(map(self.reservation, range(first, size)[:_BATCH]))
+
+    def with_flags(self, *flags: str) -> Self:
+        """Return a Kea on the same hosts, for which ``kea config`` gets these too."""
+        other = copy.copy(self)
+        other.name = ' '.join(['Kea with', *flags])
+        other._flags, other._configs = flags, {}
+        return other
 
     def reservation(self, number: int, query: str = '') -> reservations.Reservation:
         options = {
@@ -194,7 +204,7 @@ class Kea:
             self._configs[version] = kea.generate_config(
                 *(self._folder, bridge, self._ironic_conf),
                 *('--hooks-dir', str(self._release.hooks_dir)),
-                *('--listen-address', bridge.gateway),
+                *('--listen-address', bridge.gateway, *self._flags),
             )
             _ignore_strangers(self._configs[version], version)
         shutil.rmtree(kea.state_dir(self._folder))
