@@ -110,6 +110,8 @@ def rabbitmq(folder: pathlib.Path) -> Iterator[str]:
         'RABBITMQ_MNESIA_BASE': str(home / 'data'),
         'RABBITMQ_LOG_BASE': str(home),
         'RABBITMQ_LOGS': '-',
+        # Then its script makes way for Erlang, which so dies with a killed lab.
+        'RUNNING_UNDER_SYSTEMD': 'true',
     }
     # Left alone, Erlang would start an epmd that outlives the lab.
     epmd_program = process.require_program('epmd', 'erlang-base')

@@ -53,19 +53,19 @@ class Agent:
         self._started_at = 0
         self._process = process.Process('agent', [], self.folder, env)
         self._process.log_path.touch()
-        own = {
+        own: ini.Settings = {
             'DEFAULT': {
                 'host': host,
                 'state_path': self.state,
                 'dhcp_driver': DNSMASQ,
                 'interface_driver': 'ironic_netboot.lab.neutron.interface.Veth',
-                'default_log_levels': f'{progress.LOGGER}=DEBUG,stevedore=WARN',
+                'default_log_levels': f'{progress.LOGGER}=DEBUG,stevedore=ERROR',
                 'logging_default_format_string': progress.LOG_FORMAT,
                 'logging_context_format_string': progress.LOG_FORMAT,
                 'logging_debug_format_suffix': '',
                 'resync_throttle': 0,
             },
-            'agent': {'root_helper': 'env', 'report_interval': 1},
+            'agent': {'root_helper': 'env'},
             'oslo_concurrency': {'lock_path': self.state},
         }
         self.settings = ini.merge(own, settings)
@@ -108,6 +108,8 @@ class Agent:
         self._process.env |= {
             'PATH': os.pathsep.join(path),
             'TMPDIR': str(self.state),
+            # Libraries' deprecation notices would bury the log.
+            'PYTHONWARNINGS': 'ignore',
             api.URL_VARIABLE: self._api.url,
         }
         self._started_at = self.mark()
@@ -135,7 +137,7 @@ class Agent:
         self.wait_idle(self._started_at)
 
     def stop(self) -> None:
-        """End the agent in good order. Its DHCP servers go on."""
+        """End the agent in good order, which takes it 5 s. Its daemons go on."""
         self._process.stop()
 
     def kill(self) -> None:

@@ -37,7 +37,8 @@ class Cloud:
     def __init__(self, settings: ini.Settings | None = None) -> None:
         """The settings are those of the server's neutron.conf."""
         self._settings = ini.merge(
-            {'DEFAULT': {'dns_domain': DNS_DOMAIN}}, settings or {}
+            {'DEFAULT': {'dns_domain': DNS_DOMAIN, 'agent_down_time': 75}},
+            settings or {},
         )
         self._vlans = itertools.count(100)
         self.agents: dict[str, Agent] = {}
@@ -71,7 +72,10 @@ class Cloud:
             'transport_url': self._server.transport_url,
             'dns_domain': self._settings['DEFAULT']['dns_domain'],
         }
-        merged = ini.merge({'DEFAULT': shared}, settings or {})
+        # The interval is also each report's timeout, so it is no shorter than needed.
+        down_time = int(str(self._settings['DEFAULT']['agent_down_time']))
+        reports = {'report_interval': max(1, down_time // 3)}
+        merged = ini.merge({'DEFAULT': shared, 'agent': reports}, settings or {})
         agent = self.agents[host] = Agent(
             self.folder, host, self.api, merged, **options
         )

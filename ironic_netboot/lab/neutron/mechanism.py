@@ -9,7 +9,7 @@ from neutron_lib.plugins.ml2 import api
 from ironic_netboot.lab.neutron import wire
 
 # Where VXLAN networks get their dynamic VLANs.
-RACK = 'rack'
+_RACK = 'rack'
 
 
 class Bridges(api.MechanismDriver):
@@ -20,11 +20,11 @@ class Bridges(api.MechanismDriver):
     def initialize(self) -> None:
         pass
 
-    def bind_port(self, context: api.PortContext) -> None:
+    def bind_port(self, context: Any) -> None:
         segment = _segment_to_bind(context)
         if segment[api.NETWORK_TYPE] == 'vxlan':
             vlan = context.allocate_dynamic_segment(
-                {api.NETWORK_TYPE: 'vlan', api.PHYSICAL_NETWORK: RACK}
+                {api.NETWORK_TYPE: 'vlan', api.PHYSICAL_NETWORK: _RACK}
             )
             context.continue_binding(segment[api.ID], [vlan])
             return
@@ -34,7 +34,7 @@ class Bridges(api.MechanismDriver):
         context.set_binding(segment[api.ID], portbindings.VIF_TYPE_BRIDGE, details)
 
 
-def _segment_to_bind(context: api.PortContext) -> dict[str, Any]:
+def _segment_to_bind(context: Any) -> dict[str, Any]:
     """On a routed network, a port's addresses say which segment it is on."""
     subnets = directory.get_plugin().get_subnets(
         context.plugin_context,

@@ -55,10 +55,8 @@ def _add_account(node: Node, user: str) -> tuple[int, int]:
 
 def admit(node: Node, folder: pathlib.Path, user: str) -> tuple[int, int]:
     """Set the user up on a node that has just booted. Return its user and group id."""
-    node.replace_file(
-        '/etc/sudoers',
-        f'Defaults !fqdn, !syslog\n{user} ALL = (root) NOPASSWD: {_command(folder)} *\n',
-    )
+    rule = f'{user} ALL = (root) NOPASSWD: {_command(folder)} *'
+    node.replace_file('/etc/sudoers', f'Defaults !fqdn, !syslog\n{rule}\n')
     source = pathlib.Path(ironic_netboot.__file__).parents[1]
     node.expose([pathlib.Path(sys.base_prefix), pathlib.Path(sys.prefix), source])
     return _add_account(node, user)

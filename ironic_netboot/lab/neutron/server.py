@@ -14,6 +14,8 @@ from ironic_netboot.lab.neutron import rootwrap
 
 # Each has VLANs and a flat network. The first is for tenants' networks.
 PHYSICAL_NETWORKS = tuple(f'physnet{number}' for number in range(4))
+# The mechanism driver's dynamic VLANs.
+_RACK = 'rack:2000:2099'
 
 _DEFAULTS: ini.Settings = {
     'DEFAULT': {
@@ -38,8 +40,7 @@ _DEFAULTS: ini.Settings = {
     },
     'ml2_type_vlan': {
         'network_vlan_ranges': ','.join(
-            [f'{PHYSICAL_NETWORKS[0]}:1000:1199', 'rack:2000:2099']
-            + [*PHYSICAL_NETWORKS[1:]]
+            [f'{PHYSICAL_NETWORKS[0]}:1000:1199', *PHYSICAL_NETWORKS[1:], _RACK]
         )
     },
     'ml2_type_vxlan': {'vni_ranges': '5000:5099'},
@@ -89,7 +90,7 @@ def run(folder: pathlib.Path, settings: ini.Settings) -> Iterator[Server]:
         transport_url = stack.enter_context(servers.rabbitmq(folder))
         schema.wait_until(lambda: 'done' in schema.log().split(), 'it made the tables')
 
-        own = {
+        own: ini.Settings = {
             'DEFAULT': {'state_path': folder, 'transport_url': transport_url},
             'database': {'connection': database.url},
             'oslo_concurrency': {'lock_path': folder},
