@@ -31,7 +31,7 @@ def add_fallback(member: host.Host) -> None:
     member.configure({'pxe': {'ipxe_fallback_script': 'inspector.ipxe'}})
 
 
-def _copy_loaders(folder: pathlib.Path) -> None:
+def copy_loaders(folder: pathlib.Path) -> None:
     for loader in _LOADERS:
         if not loader.exists():
             raise exception.LabError(f'{loader} is missing: install the package ipxe')
@@ -61,7 +61,7 @@ def _start_gateway(site: cluster.Cluster) -> host.Host:
     bridge = _bridge(site)
     gateway = host.Host(site.folder, 0, bridge.gateway)
     gateway.http_root.chmod(0o755)
-    _copy_loaders(gateway.http_root)
+    copy_loaders(gateway.http_root)
     site.enter_context(gateway.file_server)
     site.enter_context(servers.tftp(gateway.http_root, bridge.gateway))
     site.enter_context(servers.router_advertisements(gateway.folder, bridge))

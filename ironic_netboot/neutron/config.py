@@ -1,9 +1,8 @@
 """Kea's configuration for a plan.
 
-Every port is a global reservation that names two classes. The first admits it to its
-subnet. The second is its *profile*: the subnet's options, and what differs between
-firmware and iPXE. Ports with the same profile share its classes, so a new port is
-nearly always one new reservation and nothing else.
+Every port is a global reservation whose classes name its subnet and its *profile*: the
+subnet's options, and what differs between firmware and iPXE. Ports with the same
+profile share its classes, so a new port is nearly always one new reservation alone.
 """
 
 from collections.abc import Iterator
@@ -30,12 +29,14 @@ Values = Mapping[int, bytes | None]
 #: What a reservation may be found by, after its MAC.
 CLIENT_ID = {4: 'client-id', 6: 'duid'}
 
-_NEXT_SERVER = 255
+_PORT = 'port'
+_HOST_NAME, _NEXT_SERVER, _FQDN = 12, 255, 39
+_SERVER_UPDATES = b'\x01'
 # Old ROMs read only these BOOTP fields, which the options do not fill.
 _FIELDS = {66: ('server-hostname', 63), 67: ('boot-file-name', boot.MAX_FILE_FIELD)}
-# The MTU, T1 and T2, which dnsmasq sends unasked.
-_ALWAYS_SENT = (26, 58, 59)
-_LOG_BYTES = 2**20
+# What dnsmasq sends unasked: the MTU and the broadcast address, and DNS on IPv6.
+_ALWAYS_SENT = {4: (26, 28), 6: (23,)}
+_LOG_BYTES = 2 * 2**20
 
 
 def subnet_class(kea_id: int) -> str:
@@ -75,6 +76,8 @@ def build(
         'multi-threading': {'enable-multi-threading': False},
         'loggers': _loggers(folder, version, kea3),
         'valid-lifetime': wanted.lease_seconds,
+        'renew-timer': wanted.renew_seconds,
+        'rebind-timer': wanted.rebind_seconds,
         # Kea refuses a rebooting client of which it has no lease, so keep them all.
         'expired-leases-processing': {'reclaim-timer-wait-time': 0},
         # A port has no other address to fall back on.
@@ -88,7 +91,8 @@ def build(
         'client-classes': [
             {'name': classes.IPXE, 'test': classes.IS_IPXE[version]},
             {'name': 'DROP', 'test': "member('UNKNOWN')"},
-            *({'name': subnet_class(each.kea_id)} for each in wanted.subnets),
+            {'name': _PORT},
+            *(each for subnet in wanted.subnets for each in _subnet_classes(subnet)),
             *profiles.classes,
         ],
         'reservations': reservations,
@@ -98,14 +102,16 @@ def build(
     if kea3:
         # Otherwise an early renewal gets only what is left of its lease.
         daemon['cache-threshold'] = 0.0
-    if version == 6:
+    if version == 4:
+        # Otherwise a port's old address is met with silence, and not refused.
+        daemon['authoritative'] = True
+    else:
         # The link-local metadata address fails on all but one of a network's agents.
         daemon['interfaces-config']['service-sockets-require-all'] = False
         daemon |= {
             'server-id': server_id | {'persist': False},
             'mac-sources': ['client-link-addr-option'],
             'preferred-lifetime': wanted.lease_seconds,
-            't2-percent': 0.875,
         }
     return daemon
 
@@ -117,7 +123,8 @@ def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
     levels: dict[str, Json] = {
         root: {'severity': 'WARN'},
         f'{root}.leases': {'severity': 'INFO'},
-        f'{root}.packets': drops,
+        # Kea 2 names a client when its packet comes, but not when it is dropped.
+        f'{root}.packets': drops if kea3 else drops | {'debuglevel': 40},
         f'{root}.bad-packets': drops,
     }
     file = {'output': str(log_file(folder, version)), 'maxsize': _LOG_BYTES}
@@ -125,8 +132,15 @@ def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
     return [{'name': name} | output | level for name, level in levels.items()]
 
 
+def _subnet_classes(subnet: plan.Subnet) -> list[Json]:
+    """Kea drops a broadcast unless a subnet admits it before the host look-up too."""
+    name = subnet_class(subnet.kea_id)
+    test = f"member('{name}') or not member('{_PORT}')"
+    return [{'name': name}, {'name': f'{name}-admits', 'test': test}]
+
+
 def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
-    guard = subnet_class(subnet.kea_id)
+    guard = _subnet_classes(subnet)[1]['name']
     entry: Json = {
         'id': subnet.kea_id,
         'subnet': str(subnet.network),
@@ -135,7 +149,8 @@ def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
     if subnet.own_address is None:
         return entry
     if wanted.version == 6:
-        return entry | {'relay': {'ip-addresses': [str(wanted.own_addresses[0])]}}
+        relay = {'ip-addresses': [str(wanted.own_addresses[0])]}
+        return entry | {'relay': relay, 'rapid-commit': True}
     server = options.addresses('dhcp-server-identifier', [subnet.own_address])
     return entry | {'interface': wanted.interface, 'option-data': [server]}
 
@@ -143,10 +158,12 @@ def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
 def _reservations(host: plan.Host, profiles: '_Profiles') -> Iterator[Json]:
     profile, own_options = profiles.assign(host.subnet, host.options)
     entry = own_options | {
-        'client-classes': [subnet_class(host.subnet.kea_id), profile]
+        'client-classes': [subnet_class(host.subnet.kea_id), profile, _PORT]
     }
     if host.name:
         entry['hostname'] = host.name
+        named = _name_option(profiles.version, host.name)
+        entry['option-data'] = [*entry.get('option-data', ()), named]
     if profiles.version == 4:
         entry['ip-address'] = host.addresses[0]
     elif host.addresses:
@@ -154,6 +171,15 @@ def _reservations(host: plan.Host, profiles: '_Profiles') -> Iterator[Json]:
     yield {'hw-address': host.mac} | entry
     if host.client_id:
         yield {CLIENT_ID[profiles.version]: host.client_id.hex(':')} | entry
+
+
+def _name_option(version: int, name: str) -> Json:
+    """Kea itself names only some clients, going by the names that they send."""
+    if version == 4:
+        return option_data.kea_entry(4, _HOST_NAME, name.encode())
+    labels = name.rstrip('.').encode().split(b'.')
+    encoded = b''.join(bytes([len(each)]) + each for each in labels)
+    return option_data.kea_entry(6, _FQDN, _SERVER_UPDATES + encoded + b'\0')
 
 
 class _Profiles:
@@ -215,7 +241,7 @@ class _Profiles:
                 settings['next-server'] = str(ipaddress.IPv4Address(data[:4]))
                 continue
             entry = option_data.kea_entry(self.version, code, data)
-            if self.version == 4 and code in _ALWAYS_SENT:
+            if code in _ALWAYS_SENT[self.version]:
                 entry = options.always(entry)
             if self.version == 4 and code in _FIELDS:
                 field, size = _FIELDS[code]

@@ -37,6 +37,8 @@ class Plan:
     version: int
     interface: str
     lease_seconds: int
+    renew_seconds: int
+    rebind_seconds: int
     subnets: tuple[Subnet, ...]
     hosts: tuple[Host, ...]
 

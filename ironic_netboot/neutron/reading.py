@@ -131,9 +131,22 @@ class Reader:
             self._version,
             network.interface,
             self._lease,
+            *self._timers(),
             tuple(subnets.values()),
             tuple(hosts.values()),
         )
+
+    def _timers(self) -> tuple[int, int]:
+        """Return T1 and T2. As under dnsmasq, Neutron's options are for IPv4."""
+        if self._lease == values.FOREVER:
+            return values.FOREVER, values.FOREVER
+        renew, rebind = self._lease // 2, self._lease * 7 // 8
+        if self._version == 4:
+            if 0 < self._conf.dhcp_renewal_time < self._lease:
+                renew = self._conf.dhcp_renewal_time
+            if 0 < self._conf.dhcp_rebinding_time < self._lease:
+                rebind = self._conf.dhcp_rebinding_time
+        return renew if renew < rebind else rebind // 2, rebind
 
     def _subnet(self, subnet: Resource) -> plan.Subnet:
         network = ipaddress.ip_network(subnet['cidr'])
@@ -161,18 +174,9 @@ class Reader:
         if self._version == 6:
             return texts | {'information-refresh-time': str(self._lease)}
         texts[_BROADCAST] = str(network.broadcast_address)
-        texts['domain-name'] = conf.dns_domain or ''
+        texts['domain-name'] = (conf.dns_domain or '').rstrip('.')
         if self._network.mtu:
             texts['mtu'] = str(self._network.mtu)
-        if self._lease != values.FOREVER:
-            rebind = conf.dhcp_rebinding_time
-            if not 0 < rebind < self._lease:
-                rebind = self._lease // 8 * 7
-            renew = conf.dhcp_renewal_time
-            if not 0 < renew < self._lease:
-                renew = self._lease // 2
-            texts['t1'] = str(renew if renew < rebind else rebind // 2)
-            texts['t2'] = str(rebind)
         return texts
 
     def _option(

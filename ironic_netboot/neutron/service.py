@@ -26,7 +26,7 @@ from ironic_netboot.neutron import updates
 
 LOG = logging.getLogger(__name__)
 
-_COMMAND_SECONDS = 30
+_COMMAND_SECONDS = 15
 _RELAY = 'relay'
 
 # The process monitor has a thread of its own.

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 import contextlib
 import dataclasses
 
-from ironic_netboot.dnsmasq import values
 from ironic_netboot.kea import control
 from ironic_netboot.kea import leases
 from ironic_netboot.kea.options import Json
@@ -121,9 +120,12 @@ def square_leases(
 
 
 def _seed_lease(daemon: control.Daemon, address: str, owner: _Owner) -> None:
-    """Kea ignores a rebooting client that got its lease from another server."""
+    """Kea refuses a rebooting client that got its lease from another server.
+
+    The lease has expired, or Kea would ignore a renewal of the port's old address.
+    """
     if daemon.version == 4 and not owner.client_id:
-        _add_lease(daemon, address, owner, {'valid-lft': values.FOREVER})
+        _add_lease(daemon, address, owner, {'valid-lft': 1, 'expire': 2})
 
 
 def _add_lease(daemon: control.Daemon, address: str, owner: _Owner, more: Json) -> None:

@@ -110,6 +110,21 @@ class Cloud:
         wire.add_bridge(self.segments(network)[0]['id'])
         return network
 
+    def create_routed_network(
+        self, *layout: tuple[Sequence[str], Sequence[str]]
+    ) -> tuple[Resource, list[Resource]]:
+        """Return a network and its VLAN segments, one for each (hosts, CIDRs)."""
+        # Agents must find all subnets at once: on a VLAN segment, the server
+        # refuses to add an address to an agent's port, and DHCP then stays down.
+        network = self.create_network(admin_state_up=False)
+        segments = self.segments(network)
+        segments += [self.create_segment(network) for _ in layout[1:]]
+        for segment, (hosts, cidrs) in zip(segments, layout, strict=True):
+            self.map_segment(segment, hosts)
+            for cidr in cidrs:
+                self.create_subnet(network, cidr, segment)
+        return self.update_network(network, admin_state_up=True), segments
+
     def update_network(self, network: Resource, **fields: Any) -> Resource:
         marks = self._marks()
         updated = self.api.update('network', network['id'], **fields)

@@ -90,10 +90,14 @@ def run(folder: pathlib.Path, settings: ini.Settings) -> Iterator[Server]:
         transport_url = stack.enter_context(servers.rabbitmq(folder))
         schema.wait_until(lambda: 'done' in schema.log().split(), 'it made the tables')
 
+        # Ironic binds ports as a service, and without Keystone nobody is one.
+        policy = folder / 'policy.yaml'
+        policy.write_text('service_api: "@"\n')
         own: ini.Settings = {
             'DEFAULT': {'state_path': folder, 'transport_url': transport_url},
             'database': {'connection': database.url},
             'oslo_concurrency': {'lock_path': folder},
+            'oslo_policy': {'policy_file': policy},
         }
         merged = ini.merge(_DEFAULTS, own, settings)
         config.write_text(ini.render(merged))

@@ -35,6 +35,20 @@ class NeutronTestCase(unittest.TestCase):
             self.cloud.create_subnet(created, cidr)
         return created
 
+    def create_routed_network(self, *layout):
+        """Return a network and its segments, one for each (hosts, CIDRs)."""
+        created, segments = self.cloud.create_routed_network(*layout)
+        self.addCleanup(self._delete_network, created)
+        return created, segments
+
+    def create_port_on(self, segment, **fields):
+        """Return a port with an address in each subnet of a routed segment."""
+        subnets = self.cloud.api.find('subnet', segment_id=segment['id'])
+        fixed_ips = [{'subnet_id': subnet['id']} for subnet in subnets]
+        return self.cloud.create_port(
+            {'id': segment['network_id']}, fixed_ips=fixed_ips, **fields
+        )
+
     def _delete_network(self, created):
         if self.cloud.api.find('network', id=created['id']):
             self.cloud.delete_network(created)
