@@ -15,7 +15,6 @@ import pathlib
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import config
-from ironic_netboot.kea import hooks
 from ironic_netboot.kea import options
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import option_data
@@ -62,16 +61,13 @@ def build(
     reservations = [
         each for host in wanted.hosts for each in _reservations(host, profiles)
     ]
-    libraries = [hooks.LEASE_COMMANDS] + [hooks.HOST_COMMANDS] * installed.edits_hosts
     # Not the metadata address: on each of its sockets Kea answers a broadcast again.
     listening = wanted.own_addresses if version == 4 else wanted.own_addresses[:1]
     daemon = config.frame(
         version, [f'{wanted.interface}/{a}' for a in listening], folder
     )
     daemon |= {
-        'hooks-libraries': [
-            {'library': str(installed.hooks_dir / name)} for name in libraries
-        ],
+        'hooks-libraries': installed.hooks_libraries,
         # Threads cost memory in each network, and would see half of a change.
         'multi-threading': {'enable-multi-threading': False},
         'loggers': _loggers(folder, version, kea3),
@@ -123,8 +119,7 @@ def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
     levels: dict[str, Json] = {
         root: {'severity': 'WARN'},
         f'{root}.leases': {'severity': 'INFO'},
-        # Kea 2 names a client when its packet comes, but not when it is dropped.
-        f'{root}.packets': drops if kea3 else drops | {'debuglevel': 40},
+        f'{root}.packets': drops,
         f'{root}.bad-packets': drops,
     }
     file = {'output': str(log_file(folder, version)), 'maxsize': _LOG_BYTES}

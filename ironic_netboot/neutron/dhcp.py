@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 import copy
 import dataclasses
-import json
 import logging
 import pathlib
 from typing import Any
@@ -34,6 +33,7 @@ LOG = logging.getLogger(__name__)
 options.register(cfg.CONF)
 
 _MONITORED_AS = 'kea'
+_ALL_SUBNETS = 'subnets_of_all_segments'
 _IGNORED_OPTIONS = (
     'dhcp_broadcast_reply',
     'dnsmasq_base_log_dir',
@@ -85,6 +85,9 @@ class Kea(seams.StockDriver):
             if getattr(cfg.CONF, name, None):
                 LOG.warning('The option %s has no effect on Kea', name)
         found = programs.Programs.find(cfg.CONF.kea.program_dir, cfg.CONF.kea.hooks_dir)
+        folder = pathlib.Path(cls.get_confs_dir(cfg.CONF))
+        folder.mkdir(parents=True, exist_ok=True)
+        found.check(folder)
         LOG.info('Serving DHCP with %s, Kea %d.%d', found.kea[4], *found.release)
         return found
 
@@ -102,19 +105,13 @@ class Kea(seams.StockDriver):
         folder = pathlib.Path(self.network_conf_dir)
         return service.Service(folder, _Namespace(self.network.namespace))
 
-    @property
-    def _subnets_file(self) -> pathlib.Path:
-        return pathlib.Path(self.get_conf_file_name('subnets.json'))
-
     def spawn_process(self) -> None:
         if not self.device_manager.driver.bridged:
             raise exception.InvalidConfiguration(
                 'Kea cannot serve the unbridged interfaces of '
                 f'{self.conf.interface_driver}: use the dnsmasq driver'
             )
-        for other in self._other_segments():
-            if not self.segment or not other.segment or not other._has_port():
-                other._remove(with_namespace=False)
+        self._end_unwanted_segments()
         self._serve()
 
     def reload_allocations(self) -> None:
@@ -125,9 +122,8 @@ class Kea(seams.StockDriver):
             self.device_manager.update(self.network, self.interface_name)
         # After one change the agent's cache has only the last segment's subnets, and
         # it no longer calls us for the others.
-        for other in self._other_segments():
-            if other.segment and other.has_dhcp_subnets:
-                other._serve()
+        for other in self._end_unwanted_segments():
+            other._serve()
 
     def disable(
         self, retain_port: bool = False, block: bool = False, **kwargs: Any
@@ -141,10 +137,6 @@ class Kea(seams.StockDriver):
         self._remove(with_namespace=True)
 
     def _serve(self) -> None:
-        if self.segment:
-            self._subnets_file.write_text(
-                json.dumps(self.network.subnets, default=dict)
-            )
         network = reading.Network(
             interface=self.interface_name,
             mtu=self.network.get('mtu') or 0,
@@ -171,14 +163,31 @@ class Kea(seams.StockDriver):
         self._stop()
         self.remove_port(with_namespace)
 
-    def _has_port(self) -> bool:
-        """The DHCP port loses its addresses with the segment's last subnet."""
-        device_id = self.device_manager.get_device_id(self.network, self.segment)
-        return any(
-            port.fixed_ips or self.device_manager.driver.use_gateway_ips
-            for port in self.network.ports
-            if port.get('device_id') == device_id
-        )
+    def _end_unwanted_segments(self) -> list[Self]:
+        """The agent does not say when a segment loses DHCP. Return those that go on."""
+        wanted = []
+        for other in self._other_segments():
+            other.network.subnets = self._subnets_of(other.segment)
+            if other.has_dhcp_subnets:
+                wanted.append(other)
+            else:
+                other._remove(with_namespace=False)
+        return wanted
+
+    def _subnets_of(self, segment: dhcp.DictModel | None) -> list[dhcp.DictModel]:
+        if not (segment and self.segment):
+            return []
+        # The agent hides the other segments' subnets. It keeps this network object
+        # until a subnet changes, so a port's change costs no call to the server.
+        if _ALL_SUBNETS not in self.network:
+            whole = self.device_manager.plugin.get_network_info(self.network.id)
+            self.network[_ALL_SUBNETS] = whole.subnets if whole else []
+        ids = {
+            each.id
+            for each in self.network.segments
+            if each.segmentation_id == segment.segmentation_id
+        }
+        return [each for each in self.network[_ALL_SUBNETS] if each.segment_id in ids]
 
     def _other_segments(self) -> Iterator[Self]:
         """Yield drivers for the network's other DHCP ports on this host."""
@@ -195,7 +204,7 @@ class Kea(seams.StockDriver):
                 segment = dhcp.DictModel(
                     segmentation_id=int(name) if name.isdigit() else None
                 )
-            other = type(self)(
+            yield type(self)(
                 self.conf,
                 copy.copy(self.network),
                 self.process_monitor,
@@ -203,9 +212,3 @@ class Kea(seams.StockDriver):
                 self.device_manager.plugin,
                 segment,
             )
-            try:
-                saved = json.loads(other._subnets_file.read_bytes())
-            except (FileNotFoundError, ValueError):
-                saved = []
-            other.network.subnets = list(map(dhcp.DictModel, saved))
-            yield other

@@ -1,9 +1,7 @@
 """Ask Kea which options it would refuse: one such would cost the whole network."""
 
 from collections.abc import Collection
-import json
 import pathlib
-import tempfile
 
 from ironic_netboot import exception
 from ironic_netboot.neutron import option_data
@@ -28,10 +26,7 @@ def refused(
                 for n, v in enumerate(batch)
             ],
         }
-        with tempfile.NamedTemporaryFile('w', dir=folder, suffix='.conf') as file:
-            json.dump({f'Dhcp{version}': {k: v for k, v in daemon.items() if v}}, file)
-            file.flush()
-            done = programs.run(program, '-t', file.name)
+        done = programs.try_config(program, version, daemon, folder)
         if done.returncode < 0 or (done.returncode and not batch):
             raise exception.NetbootError(
                 f'{program} -t ended with status {done.returncode}: '

@@ -1,16 +1,19 @@
 """The programs that the driver runs, found once when the agent starts."""
 
 import dataclasses
+import json
 import logging
 import os
 import pathlib
 import re
 import shutil
 import subprocess
+import tempfile
 from typing import Self
 
 from ironic_netboot import exception
 from ironic_netboot.kea import hooks
+from ironic_netboot.kea.options import Json
 
 LOG = logging.getLogger(__name__)
 
@@ -18,7 +21,7 @@ OLDEST_KEA = (2, 2)
 _TIMEOUT = 60
 
 
-def run(*command: str) -> subprocess.CompletedProcess[str]:
+def _run(*command: str) -> subprocess.CompletedProcess[str]:
     """Run a check that needs no privileges. All that it prints is in ``stdout``."""
     try:
         return subprocess.run(
@@ -34,6 +37,16 @@ def run(*command: str) -> subprocess.CompletedProcess[str]:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise exception.NetbootError(f'cannot run {command[0]}: {error}') from None
+
+
+def try_config(
+    program: str, version: int, daemon: Json, folder: pathlib.Path
+) -> subprocess.CompletedProcess[str]:
+    """Have Kea test a configuration, from a file in ``folder``."""
+    with tempfile.NamedTemporaryFile('w', dir=folder, suffix='.conf') as file:
+        json.dump({f'Dhcp{version}': {k: v for k, v in daemon.items() if v}}, file)
+        file.flush()
+        return _run(program, '-t', file.name)
 
 
 def _find(name: str, folder: str | None = None) -> str | None:
@@ -76,14 +89,33 @@ class Programs:
             self.release >= (3, 0) and (self.hooks_dir / hooks.HOST_COMMANDS).exists()
         )
 
+    @property
+    def hooks_libraries(self) -> list[Json]:
+        names = [hooks.LEASE_COMMANDS] + [hooks.HOST_COMMANDS] * self.edits_hosts
+        return [{'library': str(self.hooks_dir / name)} for name in names]
+
+    def check(self, folder: pathlib.Path) -> None:
+        """Fail once as the agent starts, and not later for every network."""
+        for version, program in self.kea.items():
+            daemon = {'hooks-libraries': self.hooks_libraries}
+            done = try_config(program, version, daemon, folder)
+            if done.returncode:
+                lines = done.stdout.splitlines()
+                cause = next((e for e in lines if 'error' in e.lower()), done.stdout)
+                raise exception.InvalidConfiguration(
+                    f'{program} cannot load a configuration in {folder} with the '
+                    f'hooks in {self.hooks_dir}. Is [kea]hooks_dir that of this Kea, '
+                    f'and does AppArmor or SELinux let it read both? {cause[-500:]!r}'
+                )
+
 
 def _relays_to_a_port(dnsmasq: str) -> bool:
     trial = ('--test', '--conf-file=/dev/null', '--dhcp-relay=::1,::1#1')
-    return run(dnsmasq, *trial).returncode == 0
+    return _run(dnsmasq, *trial).returncode == 0
 
 
 def _release(program: str) -> tuple[int, int]:
-    printed = run(program, '-v').stdout.strip()
+    printed = _run(program, '-v').stdout.strip()
     found = re.match(r'(\d+)\.(\d+)', printed)
     if not found or (release := (int(found[1]), int(found[2]))) < OLDEST_KEA:
         raise exception.InvalidConfiguration(

@@ -104,7 +104,7 @@ class Cloud:
     def create_network(self, kind: str = 'vlan', **fields: Any) -> Resource:
         """Make a vlan, flat or vxlan network. The last is bound over a VLAN."""
         provider = {'provider:network_type': kind}
-        if kind == 'flat':
+        if kind != 'vxlan':
             provider['provider:physical_network'] = server.PHYSICAL_NETWORKS[0]
         network = self.api.create('network', **provider | fields)
         wire.add_bridge(self.segments(network)[0]['id'])

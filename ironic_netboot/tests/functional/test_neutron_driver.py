@@ -109,8 +109,9 @@ class Driver:
         self.assertEqual([], stranger.v4.collect('request', options=wanted))
         self.assertEqual([], stranger.v6.collect())
         self.assert_leases(self.plug_in(port), port)
-        log = self.kea_log(self.agent, self.network, 4)
-        self.assertRegex(log, f'DROP.*{mac}|{mac}.*\n.*DROP')
+        # Kea 2.2 does not say whose packet it was.
+        named = mac if self.release is kea_releases.V3_0 else 'DHCPDISCOVER'
+        self.assertRegex(self.kea_log(self.agent, self.network, 4), f'DROP.*{named}')
         self.assertIn('DROP', self.kea_log(self.agent, self.network, 6))
 
     def test_dhcpv6_finds_any_client_by_its_mac(self):
