@@ -7,7 +7,7 @@ OLDEST_IRONIC := 35.0.1
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
-BENCHMARKS := boot_storm dhcp
+BENCHMARKS := boot_storm dhcp neutron
 
 .PHONY: help run test test-unit test-newest test-oldest lint docs samples \
 	constraints packages bench
@@ -40,8 +40,9 @@ test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/t
 	tools/run-tests $(OLDEST_VENV) $(RESULTS)/oldest \
 		'^$(TESTS)\.(unit|functional\.test_combined)\.'
 
-# The first word of ARGS picks one. The DHCP benchmark needs a network namespace.
+# The first word of ARGS picks one. Those of DHCP need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
+bench: run_as_neutron = $(run_as_dhcp)
 bench: packages $(VENV)/.has-dev
 	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \
 		$(error ARGS must begin with one of: $(BENCHMARKS)))
