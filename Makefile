@@ -47,7 +47,7 @@ bench: packages $(VENV)/.has-dev
 	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \
 		$(error ARGS must begin with one of: $(BENCHMARKS)))
 	@status=0; $(foreach name,$(or $(firstword $(ARGS)),$(BENCHMARKS)), \
-		$(run_as_$(name)) $(BIN)/python -B -m benchmarks.$(name) \
+		$(run_as_$(name)) $(BIN)/python -B -W ignore -m benchmarks.$(name) \
 		$(wordlist 2,$(words $(ARGS)),$(ARGS)) || status=1;) exit $$status
 
 lint: $(VENV)/.has-dev

@@ -34,7 +34,8 @@ LEAD = 2
 CHANGES = 6
 CHANGE_SECONDS = 1
 # Where the searches begin. A bad guess only costs time.
-_GUESS = {('Kea', 4): 3000, ('Kea', 6): 2000, ('dnsmasq', 4): 150, ('dnsmasq', 6): 9}
+_GUESS = {'Kea': 2000, 'dnsmasq': 120}
+_RANDOM_GUESS = 9
 _STEP = 1.4
 
 
@@ -123,7 +124,7 @@ class Benchmark(contextlib.ExitStack):
             )
             return trials[-1]
 
-        guess = _GUESS['dnsmasq' if random_link_local else self._driver, version]
+        guess = _RANDOM_GUESS if random_link_local else _GUESS[self._driver]
         best = dhcp_load.find_limit(trial, guess, _STEP)
         if not isinstance(best, neutron_load.Trial):
             raise exception.LabError(f'{self._driver} dropped clients at every rate')
@@ -178,13 +179,11 @@ class Benchmark(contextlib.ExitStack):
 
     def _time_changes(self, kind: str, changes: Iterator[list[dict]]) -> None:
         main = self._networks['main']
-        before = main.cpu_seconds()
         took = [main.change_port(next(changes)) for _ in range(CHANGES)]
-        server = (main.cpu_seconds() - before) / CHANGES
         self._note(
-            f"One port change, ms: the agent's median of {CHANGES} / the server's CPU",
+            f"The agent's time for one port change, ms, median of {CHANGES}",
             kind,
-            f'{statistics.median(took) * 1000:.0f} / {server * 1000:.0f}',
+            f'{statistics.median(took) * 1000:.0f}',
         )
 
     def _disturb(self, kind: str, changes: Iterator[list[dict]], version: int) -> None:

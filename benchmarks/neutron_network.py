@@ -88,9 +88,7 @@ class Network(contextlib.ExitStack):
                     found.append(each)
         return found
 
-    def cpu_seconds(self) -> float:
-        """Return what the server has used, once it has nothing left to do."""
-
+    def _wait_until_idle(self) -> None:
         def used() -> float:
             return sum(sum(each.cpu_times()[:2]) for each in self.processes())
 
@@ -100,7 +98,6 @@ class Network(contextlib.ExitStack):
             return used() == before
 
         process.wait_for(idle, 'an idle DHCP server')
-        return used()
 
     def forget_clients(self) -> None:
         """Put the first lease files back, and let the agent respawn the server."""
@@ -123,7 +120,7 @@ class Network(contextlib.ExitStack):
             lambda: len({*self.processes()} - {*old}) == self._process_count,
             'a respawned DHCP server',
         )
-        self.cpu_seconds()
+        self._wait_until_idle()
 
     def _client(
         self, number: int, port: Resource, version: int, random_link_local: bool = False
