@@ -14,7 +14,8 @@ features:
     ``ironic-netboot kea`` has the commands ``status``, ``leases``,
     ``reservations``, ``subnet add`` and ``init-db``. ``kea config`` can write a
     hot-standby or load-balancing pair, and takes the loaders' addresses from
-    ``[kea]tftp_server``, ``tftp_server_v6`` and ``loader_url``.
+    ``[kea]tftp_server``, ``tftp_server_v6`` and ``loader_url``. With
+    ``--fixed-addresses`` it spares Kea the queries for rows that a site does not have.
   - |
     ``ironic-netboot lab --kea-provider`` boots VMs through the provider.
 issues:
