@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import math
 import pathlib
 import random
 import statistics
@@ -32,26 +31,31 @@ DATABASES: dict[str, type[servers.MariaDB | postgres.PostgreSQL]] = {
     'mariadb': servers.MariaDB,
     'postgresql': postgres.PostgreSQL,
 }
-# perfdhcp adds a client's number to the first MAC octet by octet, with no carry.
-_BLOCK = 256
 # The first number of the MACs that neither server knows.
 _STRANGERS = 2 * LARGE
 # Where the searches begin. A bad guess only costs time.
-_KEA_GUESS = {'mariadb': 640, 'postgresql': 1800}
-_KEA_STEP = 1.4
-_DNSMASQ_GUESS = {(4, SMALL): 160, (6, SMALL): 640, (4, LARGE): 8, (6, LARGE): 80}
+_KEA_GUESS = {'mariadb': 640, 'postgresql': 1400}
+_STEP = 1.4
+_DNSMASQ_GUESS = {(4, SMALL): 160, (6, SMALL): 500, (4, LARGE): 6, (6, LARGE): 90}
 
 
 class Run(contextlib.ExitStack):
-    """Trials of one server, in which no client has had a lease before."""
+    """Trials of one server, each on a new process that holds ``leased`` other leases.
+
+    dnsmasq slows down with every lease, so no trial may inherit those of the last.
+    """
 
     def __init__(
-        self, contender: dhcp_servers.Contender, relay: dhcp_load.Relay, verbose: bool
+        self,
+        contender: dhcp_servers.Contender,
+        relay: dhcp_load.Relay,
+        leased: int,
+        verbose: bool,
     ) -> None:
         super().__init__()
         self._contender, self._relay, self._verbose = contender, relay, verbose
+        self._leased = leased
         self._server: process.Process | None = None
-        self._unused = 0
 
     def _ask(
         self,
@@ -70,20 +74,19 @@ class Run(contextlib.ExitStack):
         self, rate: int, seconds: int = dhcp_load.TRIAL_SECONDS
     ) -> dhcp_load.Trial:
         clients = min(rate * seconds, self._contender.size)
-        if self._server is None or self._unused + clients > self._contender.size:
-            self.close()
-            self._server = self.enter_context(self._contender.serve(self._relay.bridge))
-            self._unused = 0
-            # Starting is not measured, and Kea's threads connect at their first burst.
-            self._ask(5000, 64, _STRANGERS, patience=0.01)
-        result = self._ask(rate, clients, self._unused)
-        self._unused += math.ceil(clients / _BLOCK) * _BLOCK
+        self.close()
+        self._server = self.enter_context(
+            self._contender.serve(self._relay.bridge, self._leased)
+        )
+        # Starting is not measured, and Kea's threads connect at their first burst.
+        self._ask(5000, 64, _STRANGERS, patience=0.01)
+        result = self._ask(rate, clients, 0)
         if self._verbose:
             print(f'    {self._contender.name}: {result}', flush=True)
         return result
 
-    def limit(self, first_rate: int, step: float = 2) -> float:
-        best = dhcp_load.find_limit(self.trial, first_rate, step)
+    def limit(self, first_rate: int) -> float:
+        best = dhcp_load.find_limit(self.trial, first_rate, _STEP)
         name = self._contender.name
         if best is None:
             raise exception.LabError(f'{name} dropped requests at every rate')
@@ -92,6 +95,13 @@ class Run(contextlib.ExitStack):
                 f'{name} serves strangers, so it may not have looked its hosts up'
             )
         return best.held
+
+
+def _print_rates(when: str, dnsmasq: float, others: dict[str, float]) -> None:
+    print(f'  new clients a second with no drops, {when}')
+    print(f'    {"dnsmasq":32}{dnsmasq:6.0f}')
+    for name, rate in others.items():
+        print(f'    {name:32}{rate:6.0f}, {rate / dnsmasq:.1f} x dnsmasq', flush=True)
 
 
 class Benchmark(contextlib.ExitStack):
@@ -121,19 +131,26 @@ class Benchmark(contextlib.ExitStack):
         self, kea: dhcp_servers.Kea, dnsmasq: dhcp_servers.Dnsmasq, version: int
     ) -> None:
         print(f'\nDHCPv{version}, {kea.size} known hosts', flush=True)
+        half, lean = kea.size // 2, kea.with_flags(*NO_FIXED_ADDRESSES)
         with dhcp_load.relay(version) as relay:
-            with Run(kea, relay, self.args.verbose) as run:
+
+            def limit(who: dhcp_servers.Contender, leased: int, guess: float) -> float:
+                with Run(who, relay, leased, self.args.verbose) as run:
+                    return run.limit(round(guess))
+
+            with Run(kea, relay, half, self.args.verbose) as run:
                 steady = run.trial(STEADY_RATE, SMALL // STEADY_RATE)
-                ours = run.limit(_KEA_GUESS[self.args.database], _KEA_STEP)
-            with Run(dnsmasq, relay, self.args.verbose) as run:
-                theirs = run.limit(_DNSMASQ_GUESS[version, kea.size])
-            lean = kea.with_flags(*NO_FIXED_ADDRESSES)
-            with Run(lean, relay, self.args.verbose) as run:
-                at_best = run.limit(round(ours * _KEA_STEP), _KEA_STEP)
-        print('  new clients a second with no drops')
-        print(f'    {dnsmasq.name:32}{theirs:6.0f}')
-        for name, rate in (('Kea by default', ours), (lean.name, at_best)):
-            print(f'    {name:32}{rate:6.0f}, {rate / theirs:.1f} x dnsmasq')
+            ours = limit(kea, half, _KEA_GUESS[self.args.database])
+            theirs = limit(dnsmasq, half, _DNSMASQ_GUESS[version, kea.size])
+            at_best = limit(lean, half, ours * _STEP)
+            _print_rates(
+                f'with {half} leases given', theirs, {'Kea': ours, lean.name: at_best}
+            )
+            _print_rates(
+                'with no lease given yet',
+                limit(dnsmasq, 0, theirs * _STEP),
+                {'Kea': limit(kea, 0, ours)},
+            )
         print(
             f'  at {STEADY_RATE} a second Kea gave {steady.leases} leases to '
             f'{steady.clients} clients, in {steady.wait * 1000:.1f} ms each'
@@ -144,7 +161,8 @@ class Benchmark(contextlib.ExitStack):
         )
         lead = LEAD[kea.size]
         self.goals.check(
-            f'by default Kea is at least {lead} x dnsmasq: {ours / theirs:.1f}',
+            f'by default, with {half} leases given, Kea is at least {lead} x dnsmasq: '
+            f'{ours / theirs:.1f}',
             ours >= lead * theirs,
         )
 

@@ -7,6 +7,7 @@ import pathlib
 import shutil
 import time
 import types
+from typing import NamedTuple
 from typing import Self
 import uuid
 
@@ -18,6 +19,7 @@ from ironic.dhcp import dnsmasq
 import psutil
 
 from benchmarks import dhcp_load
+from ironic_netboot import exception
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import translation
 from ironic_netboot.kea import host_switch
@@ -41,6 +43,8 @@ http_url = http://boot.example.org:8080
 ipxe_config_api_root_url = http://boot.example.org:6385
 """
 _BATCH = 500
+# Numbers of MACs, and of addresses in the pool, that no trial reaches.
+_EARLIER = 40000
 
 
 def configure_ironic(folder: pathlib.Path) -> None:
@@ -93,6 +97,22 @@ def ironic_options() -> list[dict]:
     ]
 
 
+class _Lease(NamedTuple):
+    mac: str
+    address: str
+
+    @property
+    def duid(self) -> str:
+        return f'00:03:00:01:{self.mac}'
+
+
+def _earlier_leases(bridge: network.Bridge, count: int) -> list[_Lease]:
+    return [
+        _Lease(dhcp_load.mac(number), str(bridge.subnet[number]))
+        for number in range(_EARLIER, _EARLIER + count)
+    ]
+
+
 class Dnsmasq:
     name = 'dnsmasq'
 
@@ -112,9 +132,17 @@ class Dnsmasq:
         return ['--or', f'1:79,0001{mac.replace(":", "")}'] if version == 6 else []
 
     @contextlib.contextmanager
-    def serve(self, bridge: network.Bridge) -> Iterator[process.Process]:
+    def serve(self, bridge: network.Bridge, leased: int) -> Iterator[process.Process]:
         leases = self._folder / 'dnsmasq.leases'
-        leases.unlink(missing_ok=True)
+        ends = round(time.time()) + 3600
+        leases.write_text(
+            ''.join(
+                f'{ends} {each.mac} {each.address} * *\n'
+                if bridge.subnet.version == 4
+                else f'{ends} 1 {each.address} * {each.duid}\n'
+                for each in _earlier_leases(bridge, leased)
+            )
+        )
         server = process.Process(
             self.name,
             [
@@ -134,6 +162,9 @@ class Dnsmasq:
         )
         with server:
             yield server
+        # It writes the file anew from its memory for each lease.
+        if len(leases.read_text().splitlines()) < leased:
+            raise exception.LabError('dnsmasq did not keep the earlier leases')
 
 
 def _ignore_strangers(config: dict, version: int) -> None:
@@ -198,7 +229,7 @@ class Kea:
         return []
 
     @contextlib.contextmanager
-    def serve(self, bridge: network.Bridge) -> Iterator[process.Process]:
+    def serve(self, bridge: network.Bridge, leased: int) -> Iterator[process.Process]:
         version = bridge.subnet.version
         if version not in self._configs:
             self._configs[version] = kea.generate_config(
@@ -209,6 +240,12 @@ class Kea:
             _ignore_strangers(self._configs[version], version)
         shutil.rmtree(kea.state_dir(self._folder))
         with kea.Server(self._folder, self._configs[version], self._release) as server:
+            for each in _earlier_leases(bridge, leased):
+                lease = {'ip-address': each.address, 'hw-address': each.mac}
+                client = {'duid': each.duid, 'iaid': 1} if version == 6 else {}
+                answer = server.ask(f'lease{version}-add', lease | client)
+                if answer['result']:
+                    raise exception.LabError(f'Kea refused a lease: {answer["text"]}')
             yield server
 
 
