@@ -5,8 +5,6 @@ from collections.abc import Callable
 from collections.abc import Sequence
 import contextlib
 import itertools
-import os
-import pathlib
 import platform
 import random
 import re
@@ -14,13 +12,13 @@ import resource
 import statistics
 import sys
 import threading
-import time
 
 import psutil
 import requests
 
 from benchmarks import fleet
 from benchmarks import load
+from benchmarks import report
 from ironic_netboot.lab import client
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import host
@@ -68,7 +66,7 @@ def cpu_seconds(programs: Sequence[process.Process]) -> float:
 class Benchmark:
     def __init__(self, site: cluster.Cluster) -> None:
         self.site = site
-        self.missed: list[str] = []
+        self.goals = report.Goals()
         self.asked: set[str] = set()
         self.peak_memory = 0.0
         site.start(host.COMBINED, host.COMBINED, host.LISTENER)
@@ -89,11 +87,6 @@ class Benchmark:
             'conductors': [each.ironic for each in self.conductors],
             'MariaDB': [site.database],
         }
-
-    def goal(self, text: str, reached: bool) -> None:
-        print(f'  {"met   " if reached else "MISSED"}  {text}', flush=True)
-        if not reached:
-            self.missed.append(text)
 
     def send(
         self,
@@ -157,7 +150,7 @@ class Benchmark:
             )
         busy = statistics.median(each.client_cpu for each in results['nginx'])
         print(f'  nginx could do more: the client used {busy:.0%} of a core.')
-        self.goal(
+        self.goals.check(
             'the listener serves 4 times the rate of /v1/lookup',
             rates['listener'] >= 4 * rates['/v1/lookup'],
         )
@@ -212,18 +205,20 @@ class Benchmark:
             f"  Ironic's API answered {len(waits)} of {len(waits) + len(failures)} "
             f'requests meanwhile, the slowest in {max(waits, default=0):.2f} s'
         )
-        self.goal(
+        self.goals.check(
             'all have their own script within 10 s',
             result.seconds <= 10 and not result.wrong,
         )
-        self.goal("Ironic's API answers throughout", bool(waits) and not failures)
+        self.goals.check(
+            "Ironic's API answers throughout", bool(waits) and not failures
+        )
 
     def scale(self) -> None:
         print('\nCPU time of one request on the listener')
         small = self.cost()
         self.fleet.grow_to(LARGE)
         ratio = self.cost() / small
-        self.goal(
+        self.goals.check(
             f'{LARGE} nodes cost at most 1.5 times as much: {ratio:.2f}', ratio <= 1.5
         )
 
@@ -275,7 +270,7 @@ class Benchmark:
             f'  workers: at most {self.peak_memory:.0f} MB resident in this run; '
             f'the most that one grew is {growth:.1f} MB'
         )
-        self.goal(
+        self.goals.check(
             'an unknown MAC costs one indexed query and no RPC',
             0.99 < queries < 1.01
             and 0.99 < lookups < 1.01
@@ -283,7 +278,7 @@ class Benchmark:
             and not failed_calls
             and not result.retries,
         )
-        self.goal(
+        self.goals.check(
             'a worker stays under 200 MB and grows by under 1 MB',
             self.peak_memory < 200 and growth < 1,
         )
@@ -298,23 +293,17 @@ def main() -> int:
     args = parser.parse_args()
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
-    model = re.search(r'model name\s*: (.*)', pathlib.Path('/proc/cpuinfo').read_text())
     print(
-        f'{len(os.sched_getaffinity(0))} cores of '
-        f'{model[1] if model else platform.machine()}, '
-        f'Python {platform.python_version()}; two conductors on JSON-RPC and MariaDB'
+        f'{report.machine()}, Python {platform.python_version()}; '
+        'two conductors on JSON-RPC and MariaDB'
     )
-    started = time.monotonic()
     with cluster.Cluster(
         settings={'DEFAULT': {'hash_ring_reset_interval': 15}}
     ) as site:
         benchmark = Benchmark(site)
         for step in args.only or steps:
             getattr(benchmark, step)()
-    print(
-        f'\n{len(benchmark.missed)} goals missed, in {time.monotonic() - started:.0f} s'
-    )
-    return 1 if benchmark.missed else 0
+    return benchmark.goals.conclude()
 
 
 if __name__ == '__main__':

@@ -73,6 +73,14 @@ class Pool:
             )
         return cls(*map(parse_address, ends))
 
+    @classmethod
+    def from_kea(cls, text: str) -> Self:
+        """Kea gives a pool as a prefix where it can."""
+        if '/' not in text:
+            return cls.parse(text)
+        network = ipaddress.ip_network(text, strict=False)
+        return cls(network[0], network[-1])
+
     def __str__(self) -> str:
         return f'{self.first}-{self.last}'
 

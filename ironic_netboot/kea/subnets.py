@@ -176,15 +176,8 @@ def _essence(entry: Json) -> object:
         each.get('name'): each.get('data', '').replace(' ', '')
         for each in entry.get('option-data', [])
     }
-    pools = {_ends(each['pool']) for each in entry.get('pools', [])}
+    pools = {addresses.Pool.from_kea(each['pool']) for each in entry.get('pools', [])}
     return entry['id'], _network(entry), entry.get('interface') or None, pools, options
-
-
-def _ends(pool: str) -> addresses.Pool:
-    if '/' not in pool:
-        return addresses.Pool.parse(pool)
-    network = ipaddress.ip_network(pool, strict=False)
-    return addresses.Pool(network[0], network[-1])
 
 
 def _add_to(

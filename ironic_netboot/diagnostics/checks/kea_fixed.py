@@ -3,7 +3,6 @@
 import collections
 from collections.abc import Iterable
 from collections.abc import Iterator
-import ipaddress
 
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import kea_needs
@@ -37,7 +36,9 @@ def findings(
     """Hold the rows against an answer to ``config-get``."""
     subnets = {each['id']: each for each in kea_needs.subnets(config, version)}
     pools = {
-        number: [_pool(each['pool']) for each in subnet.get('pools', ())]
+        number: [
+            addresses.Pool.from_kea(each['pool']) for each in subnet.get('pools', ())
+        ]
         for number, subnet in subnets.items()
     }
     pools[host_tables.GLOBAL] = [pool for each in pools.values() for pool in each]
@@ -59,11 +60,3 @@ def findings(
         yield finding.failure(
             f'{daemon} {fault}: {", ".join(names[:_NAMED])}{more}', fix
         )
-
-
-def _pool(text: str) -> addresses.Pool:
-    """Kea gives a pool as a prefix where it can."""
-    if '/' not in text:
-        return addresses.Pool.parse(text)
-    network = ipaddress.ip_network(text, strict=False)
-    return addresses.Pool(network[0], network[-1])
