@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import os
-import warnings
 
 from oslo_config import cfg
 
@@ -73,7 +72,6 @@ def _connect() -> None:
 def _run(args: argparse.Namespace) -> int:
     # The report says it all, and Ironic's own lines are not masked.
     logging.disable()
-    warnings.simplefilter('ignore')
     ironic_conf.load(args.config_sources)
     try:
         _connect()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import metadata
 import sys
 from typing import NoReturn
+import warnings
 
 from ironic_netboot import exception
 from ironic_netboot.cmd import check
@@ -39,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.add_parser('lab', help='boot machines on a throw-away Ironic')
     )
     args = parser.parse_args(argv)
+    if not sys.warnoptions:
+        # An operator can do nothing about what libraries deprecate.
+        warnings.simplefilter('ignore')
     try:
         return args.run(args)
     except exception.NetbootError as error:
