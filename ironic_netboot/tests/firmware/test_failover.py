@@ -21,14 +21,17 @@ class FailoverTest(base.KeaSiteTestCase):
         cls.wait_for_ring(cls.holder)
         root_script = f'{cls.survivor.files.url}/boot.ipxe'
         site.start_network_services(cls.cluster, '--root-script-url', root_script)
+        # Ironic enrols through any conductor, even one that has just been killed.
+        cls.held = cls.waiting_node(cls.holder, 'deploy')
+        cls.surviving = cls.waiting_node(cls.survivor, 'clean')
 
     def test_after_its_holder_was_killed(self):
-        node = self.waiting_node(self.holder, 'deploy')
+        node = self.held
         self.holder.kill()
         self.assert_runs_its_kernel(self.power_on([node.mac]), node, self.survivor)
 
     def test_after_the_first_api_host_was_killed(self):
-        node = self.waiting_node(self.survivor, 'clean')
+        node = self.surviving
         self.first_api.kill()
         vm = self.power_on([node.mac])
         self.assert_runs_its_kernel(vm, node, self.survivor)
