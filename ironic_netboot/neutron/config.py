@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from collections.abc import Mapping
 import hashlib
 import ipaddress
+import itertools
 import json
 import pathlib
 
@@ -54,13 +55,6 @@ def build(
 ) -> Json:
     """Return what is inside ``Dhcp4`` or ``Dhcp6``."""
     version, kea3 = wanted.version, installed.release >= (3, 0)
-    profiles = _Profiles(version)
-    # Ready before the subnet's first port comes.
-    for subnet in wanted.subnets:
-        profiles.assign(subnet, ())
-    reservations = [
-        each for host in wanted.hosts for each in _reservations(host, profiles)
-    ]
     # Not the metadata address: on each of its sockets Kea answers a broadcast again.
     listening = wanted.own_addresses if version == 4 else wanted.own_addresses[:1]
     daemon = config.frame(
@@ -78,23 +72,9 @@ def build(
         'expired-leases-processing': {'reclaim-timer-wait-time': 0},
         # A port has no other address to fall back on.
         'decline-probation-period': 60,
-        'host-reservation-identifiers': ['hw-address', CLIENT_ID[version]],
-        'early-global-reservations-lookup': True,
-        'reservations-global': True,
-        'reservations-in-subnet': False,
-        'ip-reservations-unique': False,
         f'subnet{version}': [_subnet(wanted, each, kea3) for each in wanted.subnets],
-        'client-classes': [
-            {'name': classes.IPXE, 'test': classes.IS_IPXE[version]},
-            {'name': 'DROP', 'test': "member('UNKNOWN')"},
-            {'name': _PORT},
-            *(each for subnet in wanted.subnets for each in _subnet_classes(subnet)),
-            *profiles.classes,
-        ],
-        'reservations': reservations,
+        **host_settings(wanted),
     }
-    if definitions := option_data.kea_definitions(version):
-        daemon['option-def'] = definitions
     if kea3:
         # Otherwise an early renewal gets only what is left of its lease.
         daemon['cache-threshold'] = 0.0
@@ -110,6 +90,45 @@ def build(
             'preferred-lifetime': wanted.lease_seconds,
         }
     return daemon
+
+
+def host_settings(wanted: plan.Plan) -> Json:
+    """Return the part that comes from ports, which Kea can test in any namespace."""
+    version = wanted.version
+    profiles = _Profiles(version)
+    # Ready before the subnet's first port comes.
+    for subnet in wanted.subnets:
+        profiles.assign(subnet, ())
+    reservations = [
+        each for host in wanted.hosts for each in _reservations(host, profiles)
+    ]
+    settings: Json = {
+        'host-reservation-identifiers': ['hw-address', CLIENT_ID[version]],
+        'early-global-reservations-lookup': True,
+        'reservations-global': True,
+        'reservations-in-subnet': False,
+        'ip-reservations-unique': False,
+        'client-classes': [
+            {'name': classes.IPXE, 'test': classes.IS_IPXE[version]},
+            {'name': 'DROP', 'test': "member('UNKNOWN')"},
+            {'name': _PORT},
+            *(each for subnet in wanted.subnets for each in _subnet_classes(subnet)),
+            *profiles.classes,
+        ],
+        'reservations': reservations,
+    }
+    if definitions := option_data.kea_definitions(version):
+        settings['option-def'] = definitions
+    return settings
+
+
+def client_id_holders(daemon: Json, version: int) -> dict[bytes, str]:
+    """Return MACs by client id. Such a reservation follows that of its MAC."""
+    return {
+        bytes.fromhex(each[CLIENT_ID[version]].replace(':', '')): before['hw-address']
+        for before, each in itertools.pairwise(daemon['reservations'])
+        if CLIENT_ID[version] in each
+    }
 
 
 def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:

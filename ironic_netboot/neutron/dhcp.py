@@ -113,31 +113,50 @@ class Kea(seams.StockDriver):
             )
         self._end_unwanted_segments()
         self._serve()
+        self._share_relay()
 
     def reload_allocations(self) -> None:
         if not self.has_dhcp_subnets:
             self._remove(with_namespace=not any(self._other_segments()))
-        elif self.interface_name:
-            self._serve()
+        elif self._serve():
             self.device_manager.update(self.network, self.interface_name)
         # After one change the agent's cache has only the last segment's subnets, and
         # it no longer calls us for the others.
         for other in self._end_unwanted_segments():
             other._serve()
+        self._share_relay()
 
     def disable(
         self, retain_port: bool = False, block: bool = False, **kwargs: Any
     ) -> None:
         if retain_port:
             self._stop()
+            self._share_relay()
             return
         # The agent gives up whole networks, but may not know all their segments.
         for other in self._other_segments():
             other._remove(with_namespace=False)
         self._remove(with_namespace=True)
 
-    def _serve(self) -> None:
-        network = reading.Network(
+    def _serve(self) -> bool:
+        """Return False if there is no DHCP port."""
+        monitored = self._service
+        # The agent's bulk reload runs beside the thread that removes networks.
+        with monitored.lock:
+            if not self.interface_name:
+                return False
+            network = self._read_network()
+            self.process_monitor.register(self.process_id, _MONITORED_AS, monitored)
+            monitored.serve(self.conf, self.version, network)
+        return True
+
+    def _share_relay(self) -> None:
+        segments = [self, *self._other_segments()]
+        segments.sort(key=lambda each: each.network_conf_dir)
+        service.share_relay([each._service for each in segments], self.version)
+
+    def _read_network(self) -> reading.Network:
+        return reading.Network(
             interface=self.interface_name,
             mtu=self.network.get('mtu') or 0,
             subnets=self.network.subnets,
@@ -149,9 +168,6 @@ class Kea(seams.StockDriver):
             subnet_options=self.subnet_options(),
             host_names=self.host_names,
         )
-        monitored = self._service
-        self.process_monitor.register(self.process_id, _MONITORED_AS, monitored)
-        monitored.serve(self.conf, self.version, network)
 
     def _stop(self) -> None:
         self.process_monitor.unregister(self.process_id, _MONITORED_AS)
@@ -160,8 +176,9 @@ class Kea(seams.StockDriver):
         super().disable(retain_port=True, block=True)
 
     def _remove(self, with_namespace: bool) -> None:
-        self._stop()
-        self.remove_port(with_namespace)
+        with self._service.lock:
+            self._stop()
+            self.remove_port(with_namespace)
 
     def _end_unwanted_segments(self) -> list[Self]:
         """The agent does not say when a segment loses DHCP. Return those that go on."""

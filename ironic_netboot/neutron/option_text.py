@@ -52,7 +52,7 @@ _ROUTES = {121, 249}
 _MAX_SHORT, _MAX_LONG = 255, 1024
 _MAX_TEXT = 16384
 # Kea's limits for an identifier in a reservation.
-_CLIENT_ID_SIZES = range(2, 129)
+_CLIENT_ID_SIZES = range(3, 129)
 # Halves of surrogate pairs have no UTF-8.
 _NOT_TEXT = re.compile('[\0-\x08\n-\x1f\ud800-\udfff]')
 
@@ -71,6 +71,8 @@ def parse(
         data = values.Value(version, code, fields.split(value)).encode(own_address)
         if (version, code) == _NEXT_SERVER:
             data = data[:4]
+            if data == b'\xff' * 4:
+                raise ValueError('a server cannot have the broadcast address')
         limit = _MAX_LONG if version == 6 or code in _ROUTES else _MAX_SHORT
         if len(data) > limit:
             raise ValueError(f'it is longer than {limit} octets')

@@ -24,6 +24,7 @@ class Subnet:
 
 @dataclasses.dataclass(frozen=True)
 class Host:
+    port_id: str
     mac: str
     client_id: bytes | None
     subnet: Subnet

@@ -44,7 +44,9 @@ def try_config(
 ) -> subprocess.CompletedProcess[str]:
     """Have Kea test a configuration, from a file in ``folder``."""
     with tempfile.NamedTemporaryFile('w', dir=folder, suffix='.conf') as file:
-        json.dump({f'Dhcp{version}': {k: v for k, v in daemon.items() if v}}, file)
+        json.dump(
+            {f'Dhcp{version}': {k: v for k, v in daemon.items() if v != []}}, file
+        )
         file.flush()
         return _run(program, '-t', file.name)
 

@@ -96,7 +96,10 @@ class Reader:
         network: Network,
         version: int,
         refused: Callable[[Collection[option_check.Value]], set[option_check.Value]],
+        id_holders: Mapping[bytes, str],
     ) -> None:
+        """``id_holders`` has the MAC that each client id has stood for so far."""
+        self._id_holders = id_holders
         self._conf, self._network, self._version = conf, network, version
         self._check = refused
         self._seen: set[option_check.Value] = set()
@@ -119,13 +122,13 @@ class Reader:
             for each in sorted([*local, *network.remote_subnets], key=lambda s: s['id'])
             if _is_served(each, self._version)
         }
-        hosts: dict[str, plan.Host] = {}
-        client_ids: set[bytes] = set()
-        # Oldest first, so that no new port can take another's client id.
-        for port in sorted(
+        ports = sorted(
             network.ports, key=lambda each: (each.get('created_at') or '', each['id'])
-        ):
-            if host := self._host(port, subnets, client_ids):
+        )
+        client_ids = self._client_ids(ports)
+        hosts: dict[str, plan.Host] = {}
+        for port in ports:
+            if host := self._host(port, subnets, client_ids.get(port['id'])):
                 hosts[host.mac] = host
         return plan.Plan(
             self._version,
@@ -195,7 +198,10 @@ class Reader:
         return option
 
     def _host(
-        self, port: Resource, subnets: Mapping[str, plan.Subnet], client_ids: set[bytes]
+        self,
+        port: Resource,
+        subnets: Mapping[str, plan.Subnet],
+        client_id: bytes | None,
     ) -> plan.Host | None:
         # Like dnsmasq, prefer the last address. A MAC can be in only one subnet.
         fixed = [
@@ -222,8 +228,9 @@ class Reader:
             else:
                 _skip(owner, option_name, 'it must be a host name, with no tag')
         return plan.Host(
+            port['id'],
             port['mac_address'].lower(),
-            self._client_id(owner, port, client_ids),
+            client_id,
             subnet,
             () if subnet.stateless else own[: 1 if self._version == 4 else None],
             name if _HOST_NAME.fullmatch(name) else '',
@@ -251,17 +258,25 @@ class Reader:
             if option := self._option(owner, name, text, subnet.own_address):
                 yield name, option
 
-    def _client_id(self, owner: str, port: Resource, taken: set[bytes]) -> bytes | None:
-        for each in port.get('extra_dhcp_opts') or ():
-            if (name := str(each['opt_name'])) not in _CLIENT_ID_NAMES:
-                continue
+    def _client_ids(self, oldest_first: Sequence[Resource]) -> dict[str, bytes]:
+        """Return them by port id. No port can take one that another has."""
+        claims = [(port, *each) for port in oldest_first for each in _claimed_ids(port)]
+        claims.sort(
+            key=lambda c: self._id_holders.get(c[2]) != c[0]['mac_address'].lower()
+        )
+        owners: dict[bytes, str] = {}
+        for port, name, client_id in claims:
+            if owners.setdefault(client_id, port['id']) != port['id']:
+                _skip(f'port {port["id"]}', name, 'another port has this client id')
+        return {port_id: client_id for client_id, port_id in owners.items()}
+
+
+def _claimed_ids(port: Resource) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and the value of the port's first usable client id."""
+    for each in port.get('extra_dhcp_opts') or ():
+        if (name := str(each['opt_name'])) in _CLIENT_ID_NAMES:
             try:
-                client_id = option_text.client_id(each['opt_value'] or '')
+                yield name, option_text.client_id(each['opt_value'] or '')
+                return
             except option_text.BadOption as error:
-                _skip(owner, name, str(error))
-                continue
-            if client_id not in taken:
-                taken.add(client_id)
-                return client_id
-            _skip(owner, name, 'an older port has the same client id')
-        return None
+                _skip(f'port {port["id"]}', name, str(error))

@@ -5,6 +5,7 @@ neither. The relay finds it by neighbour discovery, and adds it as option 79.
 """
 
 from collections.abc import Collection
+from collections.abc import Iterable
 
 from oslo_utils import netutils
 
@@ -15,14 +16,18 @@ KEA_PORT = 1547
 PORT = 547
 
 
-def config(wanted: plan.Plan) -> str:
+def link(wanted: plan.Plan) -> str:
+    """Return the lines that make a relay serve one segment."""
     address = wanted.own_addresses[0]
+    return f'interface={wanted.interface}\ndhcp-relay={address},{address}#{KEA_PORT}\n'
+
+
+def config(links: Iterable[str]) -> str:
     settings = (
         *('port=0', 'no-resolv', 'no-hosts', 'pid-file', 'log-facility=-'),
-        *('quiet-dhcp6', 'bind-dynamic', f'interface={wanted.interface}'),
-        f'dhcp-relay={address},{address}#{KEA_PORT}',
+        *('quiet-dhcp6', 'bind-dynamic'),
     )
-    return '\n'.join(settings) + '\n'
+    return '\n'.join(settings) + '\n' + ''.join(links)
 
 
 def neighbour_commands(

@@ -1,6 +1,7 @@
 """DHCP for one network or segment: its files, its daemons and their changes."""
 
 from collections.abc import Mapping
+from collections.abc import Sequence
 import functools
 import json
 import logging
@@ -16,6 +17,7 @@ from ironic_netboot.kea import control_channels
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
 from ironic_netboot.neutron import handover
+from ironic_netboot.neutron import host_check
 from ironic_netboot.neutron import option_check
 from ironic_netboot.neutron import plan
 from ironic_netboot.neutron import processes
@@ -52,59 +54,95 @@ class Service:
 
     def __init__(self, network_folder: pathlib.Path, namespace: Namespace) -> None:
         self._folder = network_folder / 'kea'
+        self._link_file = self._folder / f'{_RELAY}.link'
+        self._relay_file = self._folder / f'{_RELAY}.conf'
         self._namespace = namespace
         self._group = processes.Group(self._folder)
         self._dnsmasq = handover.Dnsmasq(network_folder)
         with _locks_guard:
-            self._lock = _locks.setdefault(self._folder, threading.RLock())
+            self.lock = _locks.setdefault(self._folder, threading.RLock())
 
     @property
     def active(self) -> bool:
-        with self._lock:
+        with self.lock:
             return not self._group.wanted or self._group.active
 
     def enable(self) -> None:
         """Respawn. An error would make the monitor skip all other networks."""
         try:
-            with self._lock:
+            with self.lock:
                 if not self.active:
                     self._start()
         except Exception:
             LOG.exception('Cannot respawn Kea in %s', self._folder)
 
     def disable(self) -> None:
-        with self._lock:
+        with self.lock:
             self._group.dismiss()
 
     def serve(
         self, conf: Any, installed: programs.Programs, network: reading.Network
     ) -> None:
         """Start the daemons, or change what they serve while they run."""
-        with self._lock:
+        with self.lock:
             self._folder.mkdir(exist_ok=True)
             # From 2.6.3 Kea insists on this mode.
             self._folder.chmod(0o750)
             duid = self._dnsmasq.server_duid() or handover.new_duid(
                 self._namespace.mac_of(network.interface)
             )
-            plans = self._plans(conf, installed, network)
-            wanted = {
-                each.version: config.build(
-                    each, self._folder, installed, handover.server_id(duid)
-                )
-                for each in plans
-            }
+            running = self._load()
+            plans = self._plans(conf, installed, network, running)
+
+            def build() -> dict[int, Json]:
+                server_id = handover.server_id(duid)
+                return {
+                    each.version: config.build(each, self._folder, installed, server_id)
+                    for each in plans
+                }
+
             if self._group.wanted and self._group.active:
                 try:
-                    if self._update(network.interface, wanted, installed.edits_hosts):
+                    if self._update(network.interface, running, build(), installed):
                         return
+                except control.Rejected:
+                    # Its words may hold a port's value. The check below finds the port.
+                    LOG.error('Restarting Kea in %s: it refused a change', self._folder)
                 except control.ControlError as error:
                     LOG.error('Restarting Kea, which did not take a change: %s', error)
+            plans = [
+                host_check.loadable(installed.kea[each.version], each, self._folder)
+                for each in plans
+            ]
             self._group.dismiss()
-            self._replace(plans, wanted, installed, duid)
+            self._replace(plans, build(), installed)
+            self._dnsmasq.retire(duid)
+
+    @property
+    def relay_link(self) -> str:
+        """What a relay needs to serve this segment. It is empty without DHCPv6."""
+        with self.lock:
+            return _text(self._link_file) if self._group.wanted else ''
+
+    def relay_for(self, links: Sequence[str], installed: programs.Programs) -> None:
+        """Run a relay for these segments, or none."""
+        with self.lock:
+            text = relay.config(links) if links else ''
+            if not self._group.wanted or text == _text(self._relay_file):
+                return
+            was_active = self._group.active
+            self._group.stop()
+            self._prepare(text, installed)
+            # After a reboot the segment's interface may not be there yet.
+            if was_active:
+                self._start()
 
     def _plans(
-        self, conf: Any, installed: programs.Programs, network: reading.Network
+        self,
+        conf: Any,
+        installed: programs.Programs,
+        network: reading.Network,
+        running: Mapping[int, Json],
     ) -> list[plan.Plan]:
         plans = []
         for version in reading.versions(network):
@@ -112,21 +150,27 @@ class Service:
                 refused = functools.partial(
                     option_check.refused, program, version, folder=self._folder
                 )
-                plans.append(reading.Reader(conf, network, version, refused).read())
+                old = running.get(version)
+                holders = config.client_id_holders(old, version) if old else {}
+                found = reading.Reader(conf, network, version, refused, holders).read()
+                plans.append(host_check.with_known_remedies(found))
         return plans
 
     def _update(
-        self, interface: str, wanted: Mapping[int, Json], edits_hosts: bool
+        self,
+        interface: str,
+        running: Mapping[int, Json],
+        wanted: Mapping[int, Json],
+        installed: programs.Programs,
     ) -> bool:
         """Return False if the daemons have to start anew."""
-        running = self._load()
         if _sockets(running) != _sockets(wanted):
             return False
         for version, old in running.items():
             if version == 6:
                 self._teach_neighbours(interface, old, wanted[6])
             new = updates.apply(
-                self._daemon(version), old, wanted[version], edits_hosts
+                self._daemon(version), old, wanted[version], installed.edits_hosts
             )
             if new is not old:
                 self._save(version, new)
@@ -137,33 +181,45 @@ class Service:
         plans: list[plan.Plan],
         wanted: Mapping[int, Json],
         installed: programs.Programs,
-        duid: bytes,
     ) -> None:
         if self._dnsmasq.ran_last:
             # Kea's leases date from before dnsmasq's turn.
             for file in self._folder.glob('kea-leases*'):
                 file.unlink()
-        for version in control.VERSIONS:
-            self._config_file(version).unlink(missing_ok=True)
-        commands = {}
+        for file in (self._link_file, *map(self._config_file, control.VERSIONS)):
+            file.unlink(missing_ok=True)
+        relay_config = ''
         for each in plans:
             self._save(each.version, wanted[each.version])
-            kea = [*processes.WITHOUT_NET_ADMIN, installed.kea[each.version]]
-            kea += ['-c', str(self._config_file(each.version))]
             if each.version == 6:
-                kea += ['-p', str(relay.KEA_PORT), '-P', str(relay.PORT)]
-                file = self._folder / f'{_RELAY}.conf'
-                file.write_text(relay.config(each))
-                commands[_RELAY] = [str(installed.dnsmasq), '-k', '-C', str(file)]
+                self._link_file.write_text(relay.link(each))
+                relay_config = relay.config([relay.link(each)])
                 self._namespace.wait_for_address(
                     each.interface, str(each.own_addresses[0])
                 )
                 self._teach_neighbours(each.interface, None, wanted[6])
-            commands[f'kea-dhcp{each.version}'] = kea
-        if commands:
-            self._group.prepare(commands)
+        if plans:
+            self._prepare(relay_config, installed)
             self._start()
-        self._dnsmasq.retire(duid)
+
+    def _prepare(self, relay_config: str, installed: programs.Programs) -> None:
+        commands = {}
+        self._relay_file.unlink(missing_ok=True)
+        if relay_config:
+            self._relay_file.write_text(relay_config)
+            commands[_RELAY] = [
+                str(installed.dnsmasq),
+                '-k',
+                '-C',
+                str(self._relay_file),
+            ]
+        for version, program in installed.kea.items():
+            if (file := self._config_file(version)).exists():
+                kea = [*processes.WITHOUT_NET_ADMIN, program, '-c', str(file)]
+                if version == 6:
+                    kea += ['-p', str(relay.KEA_PORT), '-P', str(relay.PORT)]
+                commands[f'kea-dhcp{version}'] = kea
+        self._group.prepare(commands)
 
     def _start(self) -> None:
         self._group.start(self._namespace.run_as_root)
@@ -173,8 +229,8 @@ class Service:
                 f'kea-dhcp{version}', functools.partial(_answers, daemon)
             )
             updates.square_leases(daemon, current, self._dnsmasq.ipv6_leases())
-            if version == 6:
-                self._group.wait_for(_RELAY, lambda: True)
+        if self._relay_file.exists():
+            self._group.wait_for(_RELAY, lambda: True)
 
     def _teach_neighbours(self, interface: str, old: Json | None, new: Json) -> None:
         before = updates.macs(old) if old else None
@@ -204,6 +260,21 @@ class Service:
         draft = self._folder / 'draft'
         draft.write_text(json.dumps({f'Dhcp{version}': daemon}))
         draft.replace(self._config_file(version))
+
+
+def share_relay(segments: Sequence[Service], installed: programs.Programs) -> None:
+    """Let the first of a namespace's segments relay for all.
+
+    dnsmasq cannot bind a relay to an interface, so the kernel would give each of Kea's
+    answers to just any of several.
+    """
+    links = {each: link for each in segments if (link := each.relay_link)}
+    for number, each in enumerate(links):
+        each.relay_for([] if number else list(links.values()), installed)
+
+
+def _text(file: pathlib.Path) -> str:
+    return file.read_text() if file.exists() else ''
 
 
 def _sockets(daemons: Mapping[int, Json]) -> dict[int, Json]:

@@ -19,7 +19,7 @@ class _Owner:
 
     subnet_id: int
     mac: str
-    #: Its client may come with another MAC, as on InfiniBand.
+    #: Its client may come with another MAC.
     client_id: str | None = None
 
 
@@ -107,7 +107,7 @@ def square_leases(
         if (
             owner
             and owner.subnet_id == lease.subnet_id
-            and (owner.client_id or lease.mac in (owner.mac, None))
+            and lease.mac in (owner.mac, None)
         ):
             del owners[address]
         else:

@@ -195,6 +195,7 @@ class Driver:
         bad = {'no-such-name': 'x', 'ntp-server': 'secret', '51': '60', '12': 'a b'}
         # dnsmasq would send it, but Kea would refuse the whole configuration.
         bad['118'] = bad['138'] = '01:02:03'
+        bad |= {'server-ip-address': '255.255.255.255', 'client-id': '01:02'}
         port = self.port(*extra(**bad, **{'67': 'good'}), *extra(6, **{'23': 'x'}))
         later = self.port()
         lease = self.plug_in(port).v4.lease(asked_for=(42, 67, 138))
@@ -243,15 +244,17 @@ class Driver:
     def test_a_client_id_finds_its_port_but_takes_no_other(self):
         client_id = 'ff:00:00:00:00:00:02:00:00:02:c9:00:00:02:c9:03:00:00:00:01'
         sent = {61: bytes.fromhex(client_id.replace(':', ''))}
+        older = self.port()
+        # Neutron's times of creation are in whole seconds.
+        process.wait_for(
+            lambda: self.port()['created_at'] > older['created_at'], 'the next second'
+        )
         owner = self.port(*extra(**{'client-id': client_id}))
         plain = self.port()
         host = self.plug_in(owner, mac='fa:16:3e:00:00:fe')
         self.assertEqual(addresses(owner, 4), [host.v4.lease(options=sent).address])
-        # Neutron's times of creation are in whole seconds.
-        process.wait_for(
-            lambda: self.port()['created_at'] > owner['created_at'], 'the next second'
-        )
         self.port(*extra(**{'61': client_id}))
+        self.cloud.update_port(older, extra_dhcp_opts=extra(**{'61': client_id}))
         self.assertEqual(addresses(owner, 4), [host.v4.lease(options=sent).address])
         lease = self.plug_in(plain).v4.lease(options=sent)
         self.assertEqual(addresses(plain, 4), [lease.address])
@@ -314,7 +317,8 @@ class Driver:
         self.addCleanup(lambda: self.agent.running or self.agent.start())
         self.assert_leases(host, first)
         self.cloud.delete_port(first)
-        second = self.port(fixed_ips=wanted)
+        # With a client id, another MAC's lease could pass for this port's own.
+        second = self.port(*extra(**{'client-id': 'successor'}), fixed_ips=wanted)
         self.agent.start()
         self.assert_leases(self.plug_in(second), second)
         self.assertEqual(DUAL_STACK, self.servers().keys())

@@ -82,6 +82,19 @@ class SegmentsTest(neutron_kea.KeaTestCase):
         self.assertEqual(self.vlans(0), self.running_for())
         self.assertEqual(1, len(self.cloud.dhcp_ports(self.network)))
 
+    def test_dhcpv6_goes_on_when_the_relaying_segment_ends(self):
+        self.routed_network(local=2)
+        [relaying] = [
+            name.split('/')[0]
+            for name in neutron_kea.servers(self.agent, self.network)
+            if name.endswith('relay.conf')
+        ]
+        ended, left = (0, 1) if {relaying} == self.vlans(0) else (1, 0)
+        for subnet in self.subnets(ended):
+            self.cloud.delete_subnet(subnet)
+        self.assert_serves(left)
+        self.assertEqual(self.vlans(left), self.running_for())
+
     def test_a_network_deleted_while_the_agent_was_away(self):
         self.routed_network(local=2)
         self.agent.stop()

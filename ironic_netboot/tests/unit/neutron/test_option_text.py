@@ -95,6 +95,7 @@ class TestParse(unittest.TestCase):
         (6, '65001', '2001:db8::1', 'misreads the value as octets'),
         (4, 'netmask', '255.0.0.0', 'from the subnet'),
         (4, 'T1', '1h', 'from the subnet'),
+        (4, 'server-ip-address', '255.255.255.255', 'broadcast address'),
         (4, 'vendor-id-encap', '0:0:1:57:3:1:1:61', 'options inside it'),
         (6, '17', '0:0:1:57:0:1:0:1:61', 'options inside it'),
         (6, '16', 'HTTPClient', 'enterprise number'),
@@ -142,9 +143,9 @@ class TestClientId(unittest.TestCase):
         self.assertEqual(value, option_text.client_id(value).hex(':'))
 
     @ddt.data(
-        ('', '2 to 128 octets'),
-        ('a', '2 to 128 octets'),
-        ('a' * 129, '2 to 128 octets'),
+        ('', '3 to 128 octets'),
+        ('ab', '3 to 128 octets'),
+        ('a' * 129, '3 to 128 octets'),
         ('*', 'wildcard'),
         ('01:*', 'wildcard'),
         ('ab,set:other', 'comma'),
