@@ -349,6 +349,10 @@ class Kea30Test(Driver, neutron_kea.KeaTestCase):
         lease = self.plug_in(port).v4.lease(asked_for=(17, 67))
         self.assertEqual((b'/own', b'loader'), (lease.options[17], lease.options[67]))
 
+    def test_an_ipv6_subnet_larger_than_a_64(self):
+        port = self.cloud.create_port(self.create_network('2001:db8:100::/56'))
+        self.assertEqual(addresses(port, 6), self.plug_in(port).v6.lease().addresses)
+
     def test_a_hung_kea_is_replaced_at_the_next_change(self):
         hung = self.servers()['kea-dhcp4.conf']
         hung.suspend()
