@@ -73,7 +73,7 @@ class Run(contextlib.ExitStack):
     def trial(
         self, rate: int, seconds: int = dhcp_load.TRIAL_SECONDS
     ) -> dhcp_load.Trial:
-        clients = min(rate * seconds, self._contender.size)
+        clients = min(rate * seconds, self._contender.size - self._leased)
         self.close()
         self._server = self.enter_context(
             self._contender.serve(self._relay.bridge, self._leased)
@@ -138,7 +138,7 @@ class Benchmark(contextlib.ExitStack):
                 with Run(who, relay, leased, self.args.verbose) as run:
                     return run.limit(round(guess))
 
-            with Run(kea, relay, half, self.args.verbose) as run:
+            with Run(kea, relay, kea.size - SMALL, self.args.verbose) as run:
                 steady = run.trial(STEADY_RATE, SMALL // STEADY_RATE)
             ours = limit(kea, half, _KEA_GUESS[self.args.database])
             theirs = limit(dnsmasq, half, _DNSMASQ_GUESS[version, kea.size])
