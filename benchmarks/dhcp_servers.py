@@ -162,9 +162,11 @@ class Dnsmasq:
         )
         with server:
             yield server
-        # It writes the file anew from its memory for each lease.
-        if len(leases.read_text().splitlines()) < leased:
-            raise exception.LabError('dnsmasq did not keep the earlier leases')
+            # For each lease it empties the file, and writes it anew from its memory.
+            server.wait_until(
+                lambda: len(leases.read_text().splitlines()) >= leased,
+                'its lease file had the earlier leases',
+            )
 
 
 def _ignore_strangers(config: dict, version: int) -> None:
