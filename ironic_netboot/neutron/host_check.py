@@ -7,6 +7,7 @@ import pathlib
 
 from ironic_netboot import exception
 from ironic_netboot.neutron import config
+from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import plan
 from ironic_netboot.neutron import programs
 
@@ -21,11 +22,14 @@ def _key(host: plan.Host) -> tuple[object, ...]:
 
 
 def with_known_remedies(wanted: plan.Plan) -> plan.Plan:
+    if not _remedies:
+        return wanted
     hosts = []
     for host in wanted.hosts:
-        if _key(host) not in _remedies:
+        usable = _remedies.get(_key(host))
+        if usable is None:
             hosts.append(host)
-        elif _remedies[_key(host)]:
+        elif usable:
             hosts.append(_bare(host))
     return dataclasses.replace(wanted, hosts=tuple(hosts))
 
@@ -42,17 +46,10 @@ def loadable(program: str, wanted: plan.Plan, folder: pathlib.Path) -> plan.Plan
         done = programs.try_config(program, wanted.version, part, folder)
         return f'{done.stdout.strip()[-500:]!r}' if done.returncode else ''
 
-    def culprits(hosts: Sequence[plan.Host]) -> list[plan.Host]:
-        if not complaint(hosts):
-            return []
-        if len(hosts) <= 1:
-            return list(hosts)
-        return culprits(hosts[::2]) + culprits(hosts[1::2])
-
     if not complaint(wanted.hosts):
         return wanted
     if not complaint(()):
-        for host in culprits(wanted.hosts):
+        for host in culprits.find(wanted.hosts, lambda some: not complaint(some)):
             usable = not complaint([_bare(host)])
             _remedies[_key(host)] = usable
             # Kea's own words may hold a value, which may be a secret.

@@ -1,9 +1,11 @@
 """Ask Kea which options it would refuse: one such would cost the whole network."""
 
 from collections.abc import Collection
+from collections.abc import Sequence
 import pathlib
 
 from ironic_netboot import exception
+from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import option_data
 from ironic_netboot.neutron import programs
 
@@ -18,7 +20,7 @@ def refused(
 ) -> set[Value]:
     """Return those of the (code, data) pairs that do not fit Kea's definitions."""
 
-    def loads(batch: list[Value]) -> bool:
+    def loads(batch: Sequence[Value]) -> bool:
         daemon = {
             'option-def': option_data.kea_definitions(version),
             'client-classes': [
@@ -34,16 +36,9 @@ def refused(
             )
         return not done.returncode
 
-    def search(batch: list[Value]) -> set[Value]:
-        if loads(batch):
-            return set()
-        if len(batch) == 1:
-            return set(batch)
-        return search(batch[::2]) | search(batch[1::2])
-
     verdicts = {value: _accepted.get((program, value)) for value in values}
     new = [value for value, verdict in verdicts.items() if verdict is None]
-    bad = search(new) if new else set()
+    bad = set(culprits.find(new, loads))
     if bad:
         # A Kea that can read no file at all would seem to refuse every option.
         loads([])

@@ -93,17 +93,10 @@ class Service:
             )
             running = self._load()
             plans = self._plans(conf, installed, network, running)
-
-            def build() -> dict[int, Json]:
-                server_id = handover.server_id(duid)
-                return {
-                    each.version: config.build(each, self._folder, installed, server_id)
-                    for each in plans
-                }
-
             if self._group.wanted and self._group.active:
+                wanted = self._build(plans, installed, duid)
                 try:
-                    if self._update(network.interface, running, build(), installed):
+                    if self._update(network.interface, running, wanted, installed):
                         return
                 except control.Rejected:
                     # Its words may hold a port's value. The check below finds the port.
@@ -115,7 +108,7 @@ class Service:
                 for each in plans
             ]
             self._group.dismiss()
-            self._replace(plans, build(), installed)
+            self._replace(plans, self._build(plans, installed, duid), installed)
             self._dnsmasq.retire(duid)
 
     @property
@@ -156,6 +149,15 @@ class Service:
                 plans.append(host_check.with_known_remedies(found))
         return plans
 
+    def _build(
+        self, plans: list[plan.Plan], installed: programs.Programs, duid: bytes
+    ) -> dict[int, Json]:
+        server_id = handover.server_id(duid)
+        return {
+            each.version: config.build(each, self._folder, installed, server_id)
+            for each in plans
+        }
+
     def _update(
         self,
         interface: str,
@@ -192,8 +194,9 @@ class Service:
         for each in plans:
             self._save(each.version, wanted[each.version])
             if each.version == 6:
-                self._link_file.write_text(relay.link(each))
-                relay_config = relay.config([relay.link(each)])
+                link = relay.link(each)
+                self._link_file.write_text(link)
+                relay_config = relay.config([link])
                 self._namespace.wait_for_address(
                     each.interface, str(each.own_addresses[0])
                 )
