@@ -18,7 +18,7 @@ help:
 	@echo 'make test         lint, docs and all tests, on the newest and oldest Ironic'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
-	@echo 'make lint         ruff and mypy'
+	@echo 'make lint         ruff, mypy and import-linter'
 	@echo 'make docs         the manual, in doc/build/html'
 	@echo 'make samples      sample options and policy, in build/samples'
 	@echo 'make constraints  move the pins to the latest releases'
@@ -36,9 +36,9 @@ test-newest: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/newest $(ARGS)
 
 # The file is named so that renaming it cannot quietly empty the filter.
-test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/test_combined.py
+test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/cmd/test_combined.py
 	tools/run-tests $(OLDEST_VENV) $(RESULTS)/oldest \
-		'^$(TESTS)\.(unit|functional\.test_combined)\.'
+		'^$(TESTS)\.(unit|functional\.cmd\.test_combined)\.'
 
 # The first word of ARGS picks one. Those of DHCP need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
@@ -54,6 +54,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 docs: $(VENV)/.has-dev
 	$(BIN)/sphinx-build -q -E -W --keep-going -b html doc/source doc/build/html

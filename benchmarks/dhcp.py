@@ -12,7 +12,7 @@ import time
 from benchmarks import dhcp_load
 from benchmarks import dhcp_servers
 from benchmarks import report
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import kea_database
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network

@@ -10,7 +10,7 @@ import os
 import re
 import subprocess
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process

@@ -19,12 +19,12 @@ from ironic.dhcp import dnsmasq
 import psutil
 
 from benchmarks import dhcp_load
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import translation
-from ironic_netboot.kea import host_switch
-from ironic_netboot.kea import hosts
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.hostdb import hosts
+from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import switch
 from ironic_netboot.lab import kea
 from ironic_netboot.lab import kea_database
 from ironic_netboot.lab import kea_releases
@@ -175,7 +175,7 @@ def _ignore_strangers(config: dict, version: int) -> None:
     [drop] = [each for each in classes if each['name'] == 'DROP']
     drop['test'] += " or member('UNKNOWN')"
     if version == 6:
-        drop['test'] += f" or member('{host_switch.NO_BOOT_CLASS}')"
+        drop['test'] += f" or member('{switch.NO_BOOT_CLASS}')"
 
 
 class Kea:

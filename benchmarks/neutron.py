@@ -19,7 +19,7 @@ from benchmarks import neutron_load
 from benchmarks import neutron_network
 from benchmarks import report
 from benchmarks.neutron_network import Network
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import host
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process

@@ -16,7 +16,7 @@ import time
 
 from benchmarks import dhcp_load
 from benchmarks import neutron_frames as frames
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab.neutron import wire
 
 # From Linux's headers.

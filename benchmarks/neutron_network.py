@@ -14,7 +14,7 @@ from benchmarks import dhcp_load
 from benchmarks import neutron_frames as frames
 from benchmarks import neutron_load
 from benchmarks import neutron_ports
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import process
 from ironic_netboot.lab.neutron import wire
 from ironic_netboot.lab.neutron.agent import Agent

@@ -12,7 +12,7 @@ import uuid
 import sqlalchemy
 
 from benchmarks import dhcp_load
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab.neutron.api import Resource
 from ironic_netboot.lab.neutron.cloud import Cloud
 

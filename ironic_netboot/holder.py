@@ -15,7 +15,6 @@ from ironic.common import states
 KEY = 'netboot_holder'
 FORMAT = 1
 KICKSTART_FILE = 'ks.cfg'
-STOCK_INTERFACES = ('ipxe', 'http-ipxe')
 
 
 class Node(Protocol):
@@ -92,7 +91,10 @@ def operation_of(node: Node) -> Operation | None:
 
 
 def _run_of(node: Node) -> str | None:
-    """Tell one inspection from the next. Ironic dates no other operation."""
+    """Return when the inspection began, which tells it from the node's next one.
+
+    Ironic keeps no such time for other operations.
+    """
     started = node.inspection_started_at
     if operation_of(node) is not Operation.INSPECT or started is None:
         return None
@@ -101,6 +103,8 @@ def _run_of(node: Node) -> str | None:
 
 @dataclasses.dataclass(frozen=True)
 class Record:
+    """What a conductor saves each time it prepares or cleans up a node's boot."""
+
     #: Milliseconds since 1970, higher in each record of a node. The holder's
     #: script has it as its modification time, so older files are left-overs.
     stamp: int
@@ -113,7 +117,8 @@ class Record:
     deploy_step: int | None = None
     #: A digest of the node's fields that the script was made from.
     inputs: str | None = None
-    #: That digest after an operator's edit, with the time of the node's state.
+    #: The digest after an operator edited those fields, with the time of the
+    #: node's last change of state. See boot_files.inputs_match.
     edited_inputs: str | None = None
     files: tuple[str, ...] = ()
     request_id: str | None = None
@@ -143,7 +148,7 @@ class Record:
     def applies_to(self, node: Node) -> bool:
         """Was it made for the operation that is under way now?"""
         operation = operation_of(node)
-        # The tombstone of a clean-up has no kind: its operation is over.
+        # A clean-up leaves a tombstone with no kind, which applies to nothing.
         if not (operation and self.kind) or self.interface != node.boot_interface:
             return False
         if self.kind != Kind.INSTANCE:

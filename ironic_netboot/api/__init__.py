@@ -1,0 +1,1 @@
+"""HTTP alone: the WSGI application, the middleware and the controllers."""

@@ -14,17 +14,17 @@ from oslo_log import log
 import pecan
 
 from ironic_netboot import conf
-from ironic_netboot import exception
-from ironic_netboot import metrics
-from ironic_netboot import redact
-from ironic_netboot import seams
-from ironic_netboot import urls
 from ironic_netboot.api import client_address
-from ironic_netboot.api import root_script
 from ironic_netboot.api.controllers import root
-from ironic_netboot.api.refusal import Reason
-from ironic_netboot.api.refusal import Refusal
+from ironic_netboot.common import exception
+from ironic_netboot.common import metrics
+from ironic_netboot.common import redact
+from ironic_netboot.compat import seams
+from ironic_netboot.conf import urls
 from ironic_netboot.drivers.modules import root_script as root_template
+from ironic_netboot.serving import root_script
+from ironic_netboot.serving.refusal import Reason
+from ironic_netboot.serving.refusal import Refusal
 
 LOG = log.getLogger(__name__)
 

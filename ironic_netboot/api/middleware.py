@@ -5,9 +5,9 @@ from wsgiref.types import StartResponse
 from wsgiref.types import WSGIApplication
 from wsgiref.types import WSGIEnvironment
 
-from ironic_netboot import seams
 from ironic_netboot.api import app
 from ironic_netboot.api.controllers.v1 import netboot_status
+from ironic_netboot.compat import seams
 
 
 class NetbootMiddleware:

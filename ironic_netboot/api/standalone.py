@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ironic.common import service as ironic_service
-from ironic.objects import base as objects_base
 
 from ironic_netboot import conf
-from ironic_netboot import exception
+from ironic_netboot.common import exception
+from ironic_netboot.compat import connections
 
 
 def prepare(argv: Sequence[str]) -> None:
@@ -19,13 +19,4 @@ def prepare(argv: Sequence[str]) -> None:
             'conductor: set [netboot]listen_in_combined = true, and '
             'ironic-netboot-combined opens the boot port itself'
         )
-    choose_database()
-
-
-def choose_database() -> None:
-    if conf.CONF.use_rpc_for_database:
-        from ironic.objects import indirection
-
-        objects_base.IronicObject.indirection_api = (
-            indirection.IronicObjectIndirectionAPI()
-        )
+    connections.choose_database()

@@ -4,7 +4,7 @@ import re
 
 from wsme import types as wtypes
 
-from ironic_netboot import mac
+from ironic_netboot.common import mac
 
 
 class MacType(wtypes.UserType):

@@ -1,4 +1,4 @@
-"""Thin entry points."""
+"""Entry points: they parse arguments and assemble processes."""
 
 import warnings
 

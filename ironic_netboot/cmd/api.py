@@ -9,12 +9,10 @@ import tempfile
 from ironic.common import service as ironic_service
 from oslo_config import cfg
 
-from ironic_netboot import exception
-from ironic_netboot import metrics
 from ironic_netboot.api import standalone
+from ironic_netboot.common import exception
+from ironic_netboot.common import metrics
 from ironic_netboot.conf import CONF
-
-_MAX_DEFAULT_WORKERS = 4
 
 
 def _serve() -> int:
@@ -29,15 +27,14 @@ def _serve() -> int:
         metrics_service.check_port()
     listener = service.Listener()
 
-    cores = len(os.sched_getaffinity(0))
-    workers = CONF.netboot.workers or min(cores, _MAX_DEFAULT_WORKERS)
     launcher = ironic_service.process_launcher()
-    launcher.launch_service(listener, workers=workers)
+    launcher.launch_service(listener, workers=service.worker_count())
     parent, counts = os.getpid(), None
     if CONF.netboot.metrics_port:
         counts = tempfile.mkdtemp(prefix='netboot-metrics-', dir=CONF.tempdir)
         launcher.launch_service(metrics_service.MetricsService(metrics.enable(counts)))
-    # The collector then leaves the parent's pages alone, and workers share them.
+    # Keep the garbage collector from writing to the parent's memory pages, so that
+    # the forked workers go on sharing them.
     gc.freeze()
     try:
         return launcher.wait()

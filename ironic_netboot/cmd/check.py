@@ -4,8 +4,8 @@ import argparse
 import logging
 import sys
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
+from ironic_netboot.common import exception
 
 # oslo.upgradecheck's code for "no check ran". Our usual 1 would mean a warning.
 _NOT_RUN = 255

@@ -10,7 +10,7 @@ import pathlib
 from oslo_config import cfg
 from oslo_config import iniparser
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 # A flag, --config-file or --config-dir, and its path.
 Source = tuple[str, str]

@@ -6,17 +6,17 @@ import json
 import os
 import pathlib
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_dnsmasq
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
+from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import config
-from ironic_netboot.kea import control_listener
-from ironic_netboot.kea import ha
 from ironic_netboot.kea import hooks
+from ironic_netboot.kea.config import ha
+from ironic_netboot.kea.config import http_sockets
 
 _RELAYED_SUBNET = 'CIDR,FIRST-LAST[,ROUTER]'
 # The keys of host_fixed.SETTINGS, whose import of SQLAlchemy would slow --help down.
@@ -153,7 +153,7 @@ def _add_control_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         '--http-socket',
-        type=kea_flags.typed(control_listener.Listener.parse),
+        type=kea_flags.typed(http_sockets.Listener.parse),
         metavar='URL',
         help='where Kea 3 takes commands without a control agent, from '
         '[kea]username if that is set',
@@ -191,7 +191,7 @@ def _parse_relayed_subnet(text: str) -> addresses.Subnet:
     return subnet
 
 
-def _tls(args: argparse.Namespace) -> control_listener.Tls | None:
+def _tls(args: argparse.Namespace) -> http_sockets.Tls | None:
     files = (args.tls_ca, args.tls_cert, args.tls_key)
     listeners = [args.http_socket, *(peer.listener for peer in args.ha_peer)]
     if any(each and each.secure for each in listeners):
@@ -199,7 +199,7 @@ def _tls(args: argparse.Namespace) -> control_listener.Tls | None:
             raise exception.InvalidConfiguration(
                 'an https URL needs --tls-ca, --tls-cert and --tls-key'
             )
-        return control_listener.Tls(*files)
+        return http_sockets.Tls(*files)
     if any(files):
         raise exception.InvalidConfiguration(
             'the --tls flags need an https URL in --ha-peer or --http-socket'
@@ -256,8 +256,8 @@ def _print_config(args: argparse.Namespace) -> int:
     from ironic_netboot.conf import CONF
     from ironic_netboot.dhcp import settings
     from ironic_netboot.dhcp import site
-    from ironic_netboot.kea import host_config
-    from ironic_netboot.kea import host_fixed
+    from ironic_netboot.kea.config import host_config
+    from ironic_netboot.kea.hostdb import fixed_addresses as host_fixed
 
     database = CONF.kea.hosts_connection
     if args.duid_reservations and not (database and args.subnet.version == 6):
@@ -289,7 +289,7 @@ def _print_config(args: argparse.Namespace) -> int:
     built = config.build(server)
     if args.http_socket:
         [daemon] = built.values()
-        control_listener.add_to(daemon, args.http_socket, tls, settings.login())
+        http_sockets.add_to(daemon, args.http_socket, tls, settings.login())
     if database:
         assert server.hooks_dir is not None
         built = host_config.add_to(

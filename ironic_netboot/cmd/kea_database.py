@@ -11,12 +11,12 @@ import itertools
 import json
 import uuid
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
+from ironic_netboot.common import exception
 from ironic_netboot.kea import control
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.hostdb import reservations
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -55,10 +55,10 @@ def _init_db(args: argparse.Namespace) -> int:
 
     from ironic_netboot.conf import CONF
     from ironic_netboot.dhcp import settings
-    from ironic_netboot.kea import host_admin
+    from ironic_netboot.kea.hostdb import admin
 
     url = settings.hosts_connection()
-    result = host_admin.init_db(url, CONF.kea.timeout, args.kea_admin)
+    result = admin.init_db(url, CONF.kea.timeout, args.kea_admin)
     print(json.dumps({'result': result}) if args.json else result)
     return 0
 
@@ -118,8 +118,8 @@ def _rows(
 def _on_servers(args: argparse.Namespace) -> int:
     from ironic_netboot.conf import CONF
     from ironic_netboot.dhcp import settings
-    from ironic_netboot.kea import control_hosts
-    from ironic_netboot.kea import host_connection
+    from ironic_netboot.kea.control import host_lookup
+    from ironic_netboot.kea.hostdb import connector as host_connection
 
     client = settings.control_client()
     with contextlib.ExitStack() as stack:
@@ -134,7 +134,7 @@ def _on_servers(args: argparse.Namespace) -> int:
             return [
                 dataclasses.asdict(host)
                 for mac in dict.fromkeys(args.macs)
-                for host in control_hosts.get(daemon, mac, database)
+                for host in host_lookup.get(daemon, mac, database)
             ]
 
         rows = control.for_versions(
@@ -142,6 +142,6 @@ def _on_servers(args: argparse.Namespace) -> int:
             args.versions,
             kea_output.note,
         )
-    columns = [field.name for field in dataclasses.fields(control_hosts.Host)]
+    columns = [field.name for field in dataclasses.fields(host_lookup.Host)]
     kea_output.show(rows, columns, args.json)
     return 0

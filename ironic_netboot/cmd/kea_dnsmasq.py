@@ -5,10 +5,10 @@ import json
 import pathlib
 import sys
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import convert
 from ironic_netboot.dnsmasq import links
 

@@ -6,9 +6,9 @@ import os
 import pathlib
 from typing import TypeVar
 
-from ironic_netboot import exception
-from ironic_netboot import mac
 from ironic_netboot.cmd import ironic_conf
+from ironic_netboot.common import exception
+from ironic_netboot.common import mac
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import control
 

@@ -4,15 +4,15 @@ import argparse
 import contextlib
 import dataclasses
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
+from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import control
-from ironic_netboot.kea import control_status
-from ironic_netboot.kea import leases
-from ironic_netboot.kea import subnets
+from ironic_netboot.kea.control import health
+from ironic_netboot.kea.control import leases
+from ironic_netboot.kea.control import subnets
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -69,14 +69,14 @@ def _client(args: argparse.Namespace) -> control.Client:
 
 
 def _status(args: argparse.Namespace) -> int:
-    found = control_status.survey(_client(args), args.versions)
+    found = health.survey(_client(args), args.versions)
     rows = [_status_row(each) for each in found]
     columns = ('url', 'ip_version', 'kea_version', 'subnets', 'leases', 'ha_state')
     kea_output.show(rows, (*columns, 'problem'), args.json)
     return int(any(each.problem for each in found))
 
 
-def _status_row(status: control_status.Status) -> kea_output.Row:
+def _status_row(status: health.Status) -> kea_output.Row:
     row = dataclasses.asdict(status)
     pair = row.pop('pair') or {}
     return row | {

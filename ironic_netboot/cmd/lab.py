@@ -1,11 +1,8 @@
 """``ironic-netboot lab``."""
 
 import argparse
-import os
 import pathlib
 import signal
-
-from ironic_netboot import exception
 
 _MAX_CONDUCTORS = 8
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -58,14 +55,6 @@ def _interrupt(number: int, frame: object) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    kea = args.kea or args.kea_provider
-    if (args.ipv6 or args.kernel) and not kea:
-        raise exception.LabError('--ipv6 and --kernel need --kea or --kea-provider')
-    if args.kill_holder and args.conductors < 2:
-        raise exception.LabError('--kill-holder needs --conductors 2 or more')
-    if kea and os.geteuid():
-        flag = '--kea' if args.kea else '--kea-provider'
-        raise exception.LabError(f'{flag} needs root, to make a network namespace')
     for each in _ENDING_SIGNALS:
         signal.signal(each, _interrupt)
 
@@ -73,12 +62,13 @@ def _run(args: argparse.Namespace) -> int:
 
     plan = tour.Plan(
         conductors=args.conductors,
-        kea=kea,
+        kea=args.kea or args.kea_provider,
         kea_provider=args.kea_provider,
         ipv6=args.ipv6,
         keep=args.keep,
         kill_holder=args.kill_holder,
         kernel=args.kernel,
     )
+    plan.check()
     tour.Tour(plan).run()
     return 0

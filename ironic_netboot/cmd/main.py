@@ -7,11 +7,11 @@ import sys
 from typing import NoReturn
 import warnings
 
-from ironic_netboot import exception
 from ironic_netboot.cmd import check
 from ironic_netboot.cmd import explain
 from ironic_netboot.cmd import kea
 from ironic_netboot.cmd import lab
+from ironic_netboot.common import exception
 
 
 class _Parser(argparse.ArgumentParser):

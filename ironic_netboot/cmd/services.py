@@ -8,21 +8,23 @@ from ironic.command import conductor as ironic_conductor
 from ironic.command import singleprocess
 
 from ironic_netboot import conf
-from ironic_netboot import exception
-from ironic_netboot import seams
-from ironic_netboot import urls
+from ironic_netboot.common import exception
+from ironic_netboot.compat import seams
+from ironic_netboot.conf import urls
 
 
 def _make_service(host: str, embed_api: bool = False) -> Any:
     # Ironic's modules read options as they are imported.
     from ironic_netboot.api import app
-    from ironic_netboot.conductor import service
+    from ironic_netboot.cmd import conductor_service
     from ironic_netboot.dhcp import kea
+    from ironic_netboot.drivers.modules import formats
     from ironic_netboot.drivers.modules import root_script
 
     # Fail here, in the parent: a worker that fails is restarted for ever.
     conf.validate()
     seams.require(seams.CONDUCTOR_SEAMS)
+    seams.require(seams.of_boot_interfaces(formats.interface_classes()))
     if conf.CONF.pxe.ipxe_use_boot_config_api:
         root_script.render(urls.api_root_url())
     kea.check_set_up()
@@ -30,7 +32,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
         'netboot' in conf.CONF.api.middleware or conf.CONF.netboot.listen_in_combined
     ):
         app.check_set_up()
-    return service.ConductorService(host, embed_api)
+    return conductor_service.ConductorService(host, embed_api)
 
 
 def _run(ironic_main: Callable[[], None]) -> None:

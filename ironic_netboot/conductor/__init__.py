@@ -1,0 +1,1 @@
+"""What the plug-in adds to a conductor: RPC methods, takeover and the sweep."""

@@ -10,15 +10,15 @@ import json
 import os
 import time
 from typing import Any
+from typing import Self
 
 from ironic import objects
 from ironic.common import exception
-from ironic.common import pxe_utils
 from ironic.common import states
 from ironic.conductor.task_manager import TaskManager
 
 from ironic_netboot import holder
-from ironic_netboot.drivers.modules import ipxe_config
+from ironic_netboot.drivers.modules import formats
 
 _MILLISECOND_NS = 1_000_000
 # The database rounds its times to seconds.
@@ -42,23 +42,37 @@ def now_ms() -> int:
     return time.time_ns() // _MILLISECOND_NS
 
 
-def script_stamp(node_uuid: str) -> int | None:
-    try:
-        return (
-            os.stat(ipxe_config.script_path(node_uuid)).st_mtime_ns // _MILLISECOND_NS
-        )
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+@dataclasses.dataclass(frozen=True)
+class Script:
+    """The place of a node's script on this disk, whether or not it exists."""
+
+    node_uuid: str
+    boot_format: formats.BootFormat
+
+    @classmethod
+    def of(cls, node: objects.Node) -> Self:
+        return cls(node.uuid, formats.of_node(node))
+
+    @property
+    def path(self) -> str:
+        return self.boot_format.handler.script_path(self.node_uuid)
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    def stamp(self) -> int | None:
+        """Return its modification time in milliseconds, or None if it is absent."""
+        try:
+            return os.stat(self.path).st_mtime_ns // _MILLISECOND_NS
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
 
 def is_as_recorded(node: objects.Node) -> bool:
     """Has nothing written the script here since the record was saved?"""
     record = holder.live(node)
-    return record is not None and record.stamp == script_stamp(node.uuid)
-
-
-def folder_of(node_uuid: str) -> str:
-    return os.path.dirname(ipxe_config.script_path(node_uuid))
+    return record is not None and record.stamp == Script.of(node).stamp()
 
 
 def digest_inputs(node: objects.Node, kind: str | None) -> str:
@@ -83,13 +97,16 @@ def digest_edited_inputs(node: objects.Node, kind: str | None) -> str:
 def inputs_match(node: objects.Node, record: holder.Record) -> bool:
     """Is the recorded script still the one to boot?
 
-    As in stock Ironic an edit changes no prepared script. But after the next
-    change of state, a conductor without the plug-in may have acted on the edit.
+    If the node's images or arguments differ from the record's, a conductor without
+    the plug-in may have begun a new operation with them. But an operator may also
+    just have edited the node, which in stock Ironic changes no prepared script.
+    The manager notes such an edit in the record, and the note holds until the
+    node's state next changes.
     """
     return (
         record.inputs == digest_inputs(node, record.kind)
         or record.edited_inputs == digest_edited_inputs(node, record.kind)
-        # It cannot be rebuilt, so doubting it would end the boot.
+        # Anaconda's files cannot be rebuilt, so the old ones are the best we have.
         or holder.KICKSTART_FILE in record.files
     )
 
@@ -100,7 +117,7 @@ def save(node: objects.Node, record: holder.Record) -> None:
 
 
 def remove(task: TaskManager) -> None:
-    pxe_utils.clean_up_pxe_config(task, ipxe_enabled=True)
+    formats.of_node(task.node).handler.remove(task)
 
 
 def _last_inspection_ms(node: objects.Node) -> int:
@@ -111,18 +128,20 @@ def _last_inspection_ms(node: objects.Node) -> int:
     return int(max(seconds, default=0) * 1000) - _ROUNDING_MS
 
 
-def _boots_agent(node: objects.Node) -> bool:
-    # Ironic replaces this line when it prepares an instance.
-    with open(ipxe_config.script_path(node.uuid), 'rb') as script:
-        return any(line.rstrip() == b'goto deploy' for line in script)
-
-
 class BootFiles:
+    """Keeps the holder records in step with the files on one conductor's disk.
+
+    Ironic leaves old scripts lying about, so a file alone proves nothing. When
+    this conductor saves a record, it gives the script the record's stamp as its
+    modification time. Comparing the two later tells whether the script is the
+    recorded one, a left-over, or the work of a conductor without the plug-in.
+    """
+
     def __init__(self, conductor: str) -> None:
         self.conductor = conductor
 
     def standing(self, node: objects.Node) -> Standing:
-        stamp = script_stamp(node.uuid)
+        stamp = Script.of(node).stamp()
         if stamp is None:
             return Standing.ABSENT
         if holder.operation_of(node) is None:
@@ -133,18 +152,19 @@ class BootFiles:
         record = holder.stored(node)
         if stamp <= max(record.stamp if record else 0, _last_inspection_ms(node)):
             return Standing.LEFT_OVER
-        if holder.operation_of(node) is holder.Operation.RUN and _boots_agent(node):
+        runs_instance = holder.operation_of(node) is holder.Operation.RUN
+        if runs_instance and formats.of_node(node).handler.boots_agent(node.uuid):
             return Standing.LEFT_OVER
         return Standing.UNRECORDED
 
     def check_servable(self, node: objects.Node) -> None:
         """Raise NotFound if the script here would not boot the node rightly."""
         standing = self.standing(node)
-        folder = folder_of(node.uuid)
+        folder = Script.of(node).folder
         if standing is Standing.LEFT_OVER:
             raise exception.NotFound(f'{folder} is left over from an earlier operation')
         record = holder.live(node)
-        # A script that was written after its record is judged by itself.
+        # The record describes only the script that has its stamp.
         if not record or not is_as_recorded(node):
             return
         if not inputs_match(node, record):
@@ -175,21 +195,19 @@ class BootFiles:
         # Higher than the last even if its writer's clock was ahead of ours.
         stamp = max(stamp or now_ms(), previous.stamp + 1 if previous else 0)
         record = holder.Record.tombstone(node, stamp, kind)
-        if kind and script_stamp(node.uuid) is not None:
-            os.utime(
-                ipxe_config.script_path(node.uuid), ns=(stamp * _MILLISECOND_NS,) * 2
-            )
+        if kind and Script.of(node).stamp() is not None:
+            os.utime(Script.of(node).path, ns=(stamp * _MILLISECOND_NS,) * 2)
             record = dataclasses.replace(
                 record,
                 conductor=self.conductor,
                 inputs=digest_inputs(node, kind),
-                files=tuple(sorted(os.listdir(folder_of(node.uuid)))),
+                files=tuple(sorted(os.listdir(Script.of(node).folder))),
                 request_id=request_id,
             )
         save(node, record)
 
     def around_prepare(
-        self, task: TaskManager, kind: holder.Kind, prepare: Callable[[], None]
+        self, task: TaskManager, kind: str, prepare: Callable[[], None]
     ) -> None:
         previous = holder.stored(task.node)
         rebuilding = (
@@ -198,17 +216,18 @@ class BootFiles:
             and previous.kind == holder.Kind.INSTANCE
         )
         if rebuilding or self.standing(task.node) is Standing.LEFT_OVER:
-            # Ironic would reuse it for an instance.
+            # prepare_instance keeps any script that it finds, however old.
             self._remove_script(task.node)
-        had_script = script_stamp(task.node.uuid) is not None
+        had_script = Script.of(task.node).stamp() is not None
         try:
             prepare()
         except Exception:
             if not had_script:
-                # Newer than the record, it would pass for a finished one.
+                # The half-made script is newer than the record, so it would be
+                # served as the work of a conductor without the plug-in.
                 self._remove_script(task.node)
             raise
-        self.record(task.node, kind, task.context.global_id)
+        self.record(task.node, holder.Kind(kind), task.context.global_id)
 
     def around_clean_up(self, task: TaskManager, clean_up: Callable[[], None]) -> None:
         try:
@@ -218,4 +237,4 @@ class BootFiles:
 
     def _remove_script(self, node: objects.Node) -> None:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(ipxe_config.script_path(node.uuid))
+            os.unlink(Script.of(node).path)

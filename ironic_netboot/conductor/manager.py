@@ -11,21 +11,20 @@ from ironic.common import exception
 from ironic.common.context import RequestContext
 from ironic.conductor import manager
 from ironic.conductor import task_manager
-from ironic.drivers.modules import ipxe
+from ironic.drivers.base import BootInterface
 import oslo_messaging as messaging
 
 from ironic_netboot import holder
-from ironic_netboot import seams
-from ironic_netboot import urls
+from ironic_netboot.compat import node_row
+from ironic_netboot.compat import seams
 from ironic_netboot.conductor import boot_files
-from ironic_netboot.conductor import node_row
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import kea
-from ironic_netboot.drivers.modules import ipxe_config
-from ironic_netboot.drivers.modules import ipxe_script
+from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import root_script
+from ironic_netboot.drivers.modules import script_file
 
 
 class _Unlogged(str):
@@ -35,16 +34,25 @@ class _Unlogged(str):
         return f'<{len(self)} characters of boot configuration>'
 
 
+def _has_no_boot_config(
+    self: BootInterface, task: task_manager.TaskManager, name: str
+) -> str:
+    """The ``get_boot_config`` of every boot interface that defines none."""
+    raise exception.UnsupportedDriverExtension(
+        driver=task.node.driver, extension='get_boot_config'
+    )
+
+
 def _fit_to_serve(content: object, name: str) -> str:
     """Hold any boot interface's answer to the rules that protect firmware."""
     try:
         text = content.decode() if isinstance(content, bytes) else content
         if not isinstance(text, str) or not text:
-            raise ipxe_script.InvalidScript('it is empty or not text')
-        if name.endswith('.ipxe'):
-            return ipxe_script.normalize(text)
-        ipxe_script.check_size(len(text.encode()))
-    except (ipxe_script.InvalidScript, UnicodeError) as error:
+            raise script_file.InvalidScript('it is empty or not text')
+        if boot_format := formats.of_file(name):
+            return boot_format.handler.check(text)
+        script_file.check_size(len(text.encode()))
+    except (script_file.InvalidScript, UnicodeError) as error:
         raise exception.Invalid(
             f"the boot interface's {name!r} is not served: {error}"
         ) from None
@@ -54,16 +62,21 @@ def _fit_to_serve(content: object, name: str) -> str:
 class NetbootConductorManager(manager.ConductorManager):
     def prepare_host(self) -> None:
         # Not in __init__: a spawned worker gets the manager by unpickling.
-        seams.attach_get_boot_config(
-            base=ipxe_config.unsupported, ipxe=ipxe_config.get_boot_config
-        )
+        seams.give_get_boot_config(_has_no_boot_config)
         seams.attach_root_script(root_script.write)
         seams.attach_quick_node_query(node_row.load)
         seams.enlarge_http_servers()
         # This settles self.host, which can gain the JSON-RPC port.
         super().prepare_host()
         self._files = files = boot_files.BootFiles(self.host)
-        seams.watch_ipxe_interfaces(files.around_prepare, files.around_clean_up)
+        for boot_format in formats.FORMATS:
+            for interface in boot_format.interfaces.values():
+                seams.give_get_boot_config(
+                    boot_format.handler.get_boot_config, interface
+                )
+                seams.watch_boot_interface(
+                    interface, files.around_prepare, files.around_clean_up
+                )
         self._takeovers = takeover.TakeoverQueue(
             functools.partial(takeover.take_over, files),
             functools.partial(seams.spawn_worker, self),
@@ -107,8 +120,9 @@ class NetbootConductorManager(manager.ConductorManager):
             context, node_id, shared=True, purpose='getting the boot configuration'
         ) as task:
             boot = task.driver.boot
-            if name == urls.SCRIPT_NAME and isinstance(
-                boot, ipxe.iPXEBoot | ipxe.iPXEHttpBoot
+            boot_format = formats.of_node(task.node)
+            if name == boot_format.file_name and seams.is_one_of(
+                boot, boot_format.interfaces.values()
             ):
                 rebuilding = self._takeovers.is_running(task.node.uuid)
                 if rebuilding and not boot_files.is_as_recorded(task.node):
@@ -131,7 +145,11 @@ class NetbootConductorManager(manager.ConductorManager):
     def update_node(
         self, context: RequestContext, node_obj: objects.Node, *args: Any, **kwargs: Any
     ) -> objects.Node:
-        """Note in the holder record that an operator edited what it digests."""
+        """Keep a waiting node's script valid when an operator edits its images.
+
+        The record has a digest of the fields that the script was made from. Unless
+        the edit is noted there, it looks as if the script were outdated.
+        """
         record = holder.live(node_obj)
         outdates_record = (
             record

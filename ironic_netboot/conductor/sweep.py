@@ -1,54 +1,46 @@
 """Squares the boot files on this conductor's disk with the holder records."""
 
 from collections.abc import Callable
-from collections.abc import Iterator
 import contextlib
 import os
 import pathlib
 import shutil
-import types
 from typing import Any
 
 from ironic.common import exception
 from ironic.common.context import RequestContext
 from ironic.conductor import task_manager
-from ironic.db import api as dbapi
 from ironic.drivers.modules import deploy_utils
 from oslo_log import log
 from oslo_utils import uuidutils
 
 from ironic_netboot import holder
+from ironic_netboot.compat import site_queries
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor.boot_files import Script
 from ironic_netboot.conductor.boot_files import Standing
 from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import formats
 
 LOG = log.getLogger(__name__)
 
 _COLUMNS = [
-    *('uuid', 'driver', 'conductor_group', 'provision_state', 'boot_interface'),
+    *('driver', 'conductor_group', 'provision_state', 'boot_interface'),
     *('driver_internal_info', 'inspection_started_at', 'inspection_finished_at'),
 ]
-_NODES_PER_QUERY = 200
 
 Action = Callable[[task_manager.TaskManager], None]
 
 
-def _nodes_with_a_script() -> Iterator[tuple[str, Any]]:
-    """Yield each UUID with its node's row, or with None if it was deleted."""
-    root = CONF.deploy.http_root
-    uuids = [
-        name
-        for name in (os.listdir(root) if os.path.isdir(root) else [])
-        if uuidutils.is_uuid_like(name) and boot_files.script_stamp(name) is not None
-    ]
-    for start in range(0, len(uuids), _NODES_PER_QUERY):
-        batch = uuids[start : start + _NODES_PER_QUERY]
-        rows = dbapi.get_instance().get_nodeinfo_list(_COLUMNS, {'uuid_in': batch})
-        found = {
-            row[0]: types.SimpleNamespace(**dict(zip(_COLUMNS, row, strict=True)))
-            for row in rows
-        }
-        yield from ((uuid, found.get(uuid)) for uuid in batch)
+def _scripts_on_disk() -> dict[str, Script]:
+    found = {}
+    for boot_format in formats.FORMATS:
+        root = boot_format.handler.files_root()
+        for name in os.listdir(root) if os.path.isdir(root) else []:
+            script = Script(name, boot_format)
+            if uuidutils.is_uuid_like(name) and script.stamp() is not None:
+                found[name] = script
+    return found
 
 
 def _has_settled(stamp: int) -> bool:
@@ -56,8 +48,8 @@ def _has_settled(stamp: int) -> bool:
     return boot_files.now_ms() - stamp >= CONF.netboot.sweep_interval * 1000
 
 
-def _remove_deleted_node(uuid: str) -> None:
-    folder = pathlib.Path(boot_files.folder_of(uuid))
+def _remove_deleted_node(script: Script) -> None:
+    uuid, folder = script.node_uuid, pathlib.Path(script.folder)
     links = folder.parent / CONF.pxe.pxe_config_subdir
     for link in [*links.glob('*'), *folder.parent.glob('*')]:
         if link.is_symlink() and link.readlink().parent.name == uuid:
@@ -67,6 +59,8 @@ def _remove_deleted_node(uuid: str) -> None:
 
 
 class Sweeper:
+    """Removes left-over files, and records those made without the plug-in."""
+
     def __init__(
         self, files: boot_files.BootFiles, owns: Callable[[Any], bool]
     ) -> None:
@@ -74,11 +68,12 @@ class Sweeper:
         self._owns = owns
 
     def sweep(self, context: RequestContext) -> None:
-        for uuid, row in _nodes_with_a_script():
+        scripts = _scripts_on_disk()
+        for uuid, row in site_queries.nodes_by_uuid(list(scripts), _COLUMNS):
             try:
                 if row is None:
-                    if _has_settled(boot_files.script_stamp(uuid) or 0):
-                        _remove_deleted_node(uuid)
+                    if _has_settled(scripts[uuid].stamp() or 0):
+                        _remove_deleted_node(scripts[uuid])
                 elif self._choose_action(row):
                     self._act_under_lock(context, uuid)
             except OSError as error:
@@ -98,7 +93,7 @@ class Sweeper:
 
     def _choose_action(self, node: Any) -> Action | None:
         record = holder.stored(node)
-        ours = node.boot_interface in holder.STOCK_INTERFACES or (
+        ours = formats.of_interface(node.boot_interface) or (
             record and record.interface == node.boot_interface
         )
         if not ours or holder.is_unreadable(node):
@@ -111,11 +106,12 @@ class Sweeper:
             return None
         if record is None:
             return self._remove
-        # After a failed service, say, the instance will need its script again.
+        # An instance's script is unused while, say, a failed service is looked
+        # into, but is needed again once the node is active.
         dormant = (
             record.kind == holder.Kind.INSTANCE
             and record.conductor
-            and record.stamp == boot_files.script_stamp(node.uuid)
+            and record.stamp == Script.of(node).stamp()
             and holder.operation_of(node)
         )
         return self._remove if _has_settled(record.stamp) and not dormant else None
@@ -134,7 +130,7 @@ class Sweeper:
             )
         )
         kind = holder.Kind.INSTANCE if boots_instance else holder.Kind.RAMDISK
-        self._files.record(node, kind, stamp=boot_files.script_stamp(node.uuid))
+        self._files.record(node, kind, stamp=Script.of(node).stamp())
         LOG.info('Recorded this conductor as the holder of node %s', node.uuid)
 
     def _remove(self, task: task_manager.TaskManager) -> None:

@@ -13,10 +13,11 @@ from ironic.conductor import utils as conductor_utils
 from oslo_log import log
 
 from ironic_netboot import holder
-from ironic_netboot import redact
+from ironic_netboot.common import redact
+from ironic_netboot.common.exception import CannotRebuild
 from ironic_netboot.conductor import boot_files
 from ironic_netboot.conf import CONF
-from ironic_netboot.drivers.modules import ipxe_rebuild
+from ironic_netboot.drivers.modules import formats
 
 LOG = log.getLogger(__name__)
 
@@ -110,17 +111,16 @@ def _rebuild(
     files: boot_files.BootFiles, task: task_manager.TaskManager, record: holder.Record
 ) -> None:
     kind = holder.Kind(record.kind or '')
-    # On shared storage they are the old holder's, which may yet come back.
+    # If http_root is shared, the files here are the old holder's own. Keep them, in
+    # case the rebuild fails and that conductor comes back.
     keep = boot_files.is_as_recorded(task.node)
     try:
         task.load_driver()
         if not keep:
             boot_files.remove(task)
-        if not ipxe_rebuild.rebuild(task, record):
+        if not formats.of_node(task.node).handler.rebuild(task, record):
             if boot_files.inputs_match(task.node, record):
-                raise ipxe_rebuild.CannotRebuild(
-                    '[pxe]enable_netboot_fallback is off here'
-                )
+                raise CannotRebuild('[pxe]enable_netboot_fallback is off here')
             boot_files.remove(task)
         files.record(task.node, kind, record.request_id)
     except Exception as error:

@@ -4,7 +4,7 @@ from ironic.common import states
 from oslo_config import cfg
 from oslo_config import types as oslo_types
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.conf import kea
 from ironic_netboot.conf import types
 

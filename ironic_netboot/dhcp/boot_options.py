@@ -8,7 +8,7 @@ from typing import Any
 from typing import TypeVar
 from urllib import parse
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 T = TypeVar('T')
 

@@ -16,20 +16,20 @@ from ironic.common import exception as ironic_exception
 from ironic.dhcp import base
 from oslo_log import log
 
-from ironic_netboot import exception
-from ironic_netboot import redact
+from ironic_netboot.common import exception
+from ironic_netboot.common import redact
+from ironic_netboot.compat import inventory
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import boot_options
-from ironic_netboot.dhcp import inventory
 from ironic_netboot.dhcp import record
 from ironic_netboot.dhcp import rows
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
 from ironic_netboot.dhcp import sync
 from ironic_netboot.kea import control
-from ironic_netboot.kea import hosts
-from ironic_netboot.kea import leases
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.control import leases
+from ironic_netboot.kea.hostdb import hosts
+from ironic_netboot.kea.hostdb import reservations
 
 LOG = log.getLogger(__name__)
 

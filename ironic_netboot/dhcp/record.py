@@ -9,10 +9,11 @@ from collections.abc import Mapping
 import dataclasses
 from typing import Any
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
+from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import boot_options
 
-KEY = 'netboot_dhcp'
+KEY = inventory.RECORD_KEY
 FORMAT = 1
 
 

@@ -7,13 +7,13 @@ import json
 
 from ironic.common import states
 
-from ironic_netboot import exception
-from ironic_netboot import holder
-from ironic_netboot.dhcp import inventory
+from ironic_netboot.common import exception
+from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import record
 from ironic_netboot.dhcp import site
 from ironic_netboot.dhcp import translation
-from ironic_netboot.kea import reservations
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.kea.hostdb import reservations
 
 INSPECTION_STATES = (states.INSPECTING, states.INSPECTWAIT)
 # Only these are silenced, so a state that Ironic adds later keeps its DHCP.
@@ -91,7 +91,7 @@ def _boots(
 ) -> dict[int, reservations.Boot]:
     asked = _parse(node_record)
     # PXELINUX and GRUB read their files from the server that they came from.
-    servers = policy.servers if asked.interface in holder.STOCK_INTERFACES else None
+    servers = policy.servers if asked.interface in formats.IPXE.interfaces else None
     return translation.translate(asked.options, _parse(port_record).options, servers)
 
 

@@ -3,11 +3,11 @@
 Each call makes a new one. Keep it: it holds what it has learnt, or connections.
 """
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.kea import control
-from ironic_netboot.kea import control_channels
-from ironic_netboot.kea import hosts
+from ironic_netboot.kea.control import channels
+from ironic_netboot.kea.hostdb import hosts
 
 
 def control_client() -> control.Client:
@@ -46,7 +46,7 @@ def login() -> tuple[str, str] | None:
             "[kea]username and [kea]password must be ASCII to go into Kea's file"
         )
     # Refuse now what the client would refuse.
-    control_channels.Credentials(user, password)
+    channels.Credentials(user, password)
     return (user, password) if user else None
 
 

@@ -8,9 +8,9 @@ import dataclasses
 import ironic.conf  # noqa: F401
 from oslo_config import cfg
 
-from ironic_netboot import exception
-from ironic_netboot import urls
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot

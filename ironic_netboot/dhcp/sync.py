@@ -12,13 +12,13 @@ import itertools
 
 from oslo_log import log
 
-from ironic_netboot import exception
-from ironic_netboot.dhcp import inventory
+from ironic_netboot.common import exception
+from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import rows
 from ironic_netboot.kea import control
-from ironic_netboot.kea import host_switch
-from ironic_netboot.kea import hosts
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.hostdb import hosts
+from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import switch
 
 LOG = log.getLogger(__name__)
 
@@ -153,7 +153,7 @@ class Synchronizer:
         ignoring = []
         for daemon in list(self._unchecked):
             try:
-                if not host_switch.is_obeyed(daemon.config_get()):
+                if not switch.is_obeyed(daemon.config_get()):
                     ignoring.append(str(daemon))
             except control.NotServed:
                 pass

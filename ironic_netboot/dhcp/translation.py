@@ -6,7 +6,7 @@ from urllib import parse
 
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import site
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.hostdb import reservations
 
 _VENDOR_CLASS = '60'
 _HTTP_CLIENT = 'HTTPClient'

@@ -5,17 +5,18 @@ import time
 from ironic.common import exception
 
 from ironic_netboot import holder
-from ironic_netboot import redact
-from ironic_netboot.api import conductors
-from ironic_netboot.api import nodes
-from ironic_netboot.api import scripts
-from ironic_netboot.api.refusal import Reason
-from ironic_netboot.api.refusal import Refusal
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.common import redact
+from ironic_netboot.compat import connections
+from ironic_netboot.compat import nodes
+from ironic_netboot.compat import rpcapi
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.serving import conductors
+from ironic_netboot.serving.refusal import Reason
+from ironic_netboot.serving.refusal import Refusal
 
 _AGAIN = "abort the node's operation and start it again"
 
@@ -58,7 +59,7 @@ def held_by(
     if record := holder.live(node):
         return report.ok(f'{record.conductor} holds its {record.kind} boot files')
     detail = f"no holder is on record, so the ring's owner {observer.called} is asked"
-    if node.boot_interface in holder.STOCK_INTERFACES:
+    if formats.of_interface(node.boot_interface):
         return report.warning(
             f'{detail}; a conductor without the plug-in may have begun the operation'
         )
@@ -101,7 +102,7 @@ def rpc(node: nodes.Node, observer: dry_run.Observer) -> Finding:
                 f'Start {conductor} with ironic-netboot-conductor or '
                 'ironic-netboot-combined.'
             )
-        elif said.endswith(('(HTTP 401)', '(HTTP 403)')):
+        elif isinstance(failure, rpcapi.ConductorDenied):
             cause = 'conductor-denied'
             fix = f'Put the credentials that {conductor} expects into [json_rpc].'
         elif silent:
@@ -114,7 +115,7 @@ def rpc(node: nodes.Node, observer: dry_run.Observer) -> Finding:
             )
         detail = f'conductor {conductor}: {said}{_takeover(node, observer)}'
         return report.failed(cause, detail, fix)
-    if dry_run.conductor_is_out_of_reach():
+    if connections.conductor_is_out_of_reach():
         return report.unchecked(
             'with [DEFAULT]rpc_transport = none only its own API can call the '
             'conductor: GET /v1/netboot_status/<MAC> does'
@@ -127,16 +128,15 @@ def script(
 ) -> Finding:
     conductor, failure = observer.called, observer.failure
     if failure is None:
-        on_disk = dry_run.conductor_is_out_of_reach()
+        on_disk = connections.conductor_is_out_of_reach()
         source = "read from this host's disk" if on_disk else f'sent by {conductor}'
-        return report.ok(
-            f'an iPXE script of {len(str(answer).encode())} bytes, {source}'
-        )
+        title = formats.of_node(node).title
+        return report.ok(f'{title} of {len(str(answer).encode())} bytes, {source}')
     said = redact.summary(failure)
     if isinstance(failure, dry_run.OutOfSight):
         return report.unchecked(said)
     detail = f'conductor {conductor}: {said}'
-    if scripts.is_invalid(failure):
+    if rpcapi.is_invalid(failure):
         return report.failed(
             'invalid-script',
             detail,
@@ -146,10 +146,11 @@ def script(
         return report.failed(
             'boot-interface',
             f'the boot interface {node.boot_interface} has no script to serve',
-            f'Set boot_interface to ipxe or http-ipxe, then {_AGAIN}.',
+            f'Set boot_interface to {" or ".join(formats.interface_names())}, '
+            f'then {_AGAIN}.',
         )
     detail += _takeover(node, observer)
-    if not scripts.is_absent(failure):
+    if not rpcapi.is_absent(failure):
         return report.failed(
             'conductor-error',
             detail,

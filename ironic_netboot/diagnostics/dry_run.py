@@ -9,15 +9,16 @@ import types
 
 from ironic import objects
 from ironic.common import exception
-from ironic.common import rpc
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
-from ironic_netboot.api import conductors
-from ironic_netboot.api import nodes
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.compat import connections
+from ironic_netboot.compat import nodes
+from ironic_netboot.compat import rpcapi
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics import deadline
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.serving import conductors
 
 _BROKER_SECONDS = 10
 
@@ -26,12 +27,11 @@ class OutOfSight(Exception):
     """This process cannot tell what the conductor would answer."""
 
 
-def conductor_is_out_of_reach() -> bool:
-    return CONF.rpc_transport == 'none' and rpc.GLOBAL_MANAGER is None
-
-
 class Observer(conductors.Conductors):
-    """Notes what one request would do. No breaker or metric learns of its call."""
+    """Stands in for ``Conductors`` in one request, and notes what happens in it.
+
+    It starts no takeover, and its call counts in no circuit breaker or metric.
+    """
 
     def __init__(self, api: rpcapi.BootConductorAPI) -> None:
         super().__init__(api)
@@ -49,7 +49,7 @@ class Observer(conductors.Conductors):
         self.called = conductor
         call = super().get_boot_config
         try:
-            if conductor_is_out_of_reach():
+            if connections.conductor_is_out_of_reach():
                 return self._read_here(context, conductor, node, name)
             if CONF.rpc_transport == 'oslo':
                 return _despite_broker(lambda: call(context, conductor, node, name))
@@ -76,24 +76,25 @@ class Observer(conductors.Conductors):
         self, context: RequestContext, conductor: str, node: nodes.Node, name: str
     ) -> str:
         """Judge the files on this disk by the conductor's own code."""
-        # Slow to import, and an API host never needs them.
+        # Slow to import, and an API host never needs it.
         from ironic_netboot.conductor import boot_files
-        from ironic_netboot.drivers.modules import ipxe_config
 
         members: list[str] = []
         with contextlib.suppress(exception.DriverNotFound, exception.TemporaryFailure):
             members = self._candidates(node, set())
         if conductor not in members:
             raise rpcapi.ConductorUnreachable('it is not in the hash ring')
-        if node.boot_interface not in holder.STOCK_INTERFACES:
+        boot_format = formats.of_interface(node.boot_interface)
+        if boot_format is None:
             if _serves_files(node.boot_interface):
                 raise OutOfSight('only the conductor can run its boot interface')
             raise exception.UnsupportedDriverExtension(
                 driver=node.driver, extension='get_boot_config'
             )
-        if conductor != CONF.host or not os.path.isdir(CONF.deploy.http_root):
+        handler = boot_format.handler
+        if conductor != CONF.host or not os.path.isdir(handler.files_root()):
             raise OutOfSight(f'its files are on {conductor}, not on this host')
-        path = ipxe_config.script_path(node.uuid)
+        path = handler.script_path(node.uuid)
         try:
             open(path, 'rb').close()
         except PermissionError:
@@ -102,7 +103,7 @@ class Observer(conductors.Conductors):
             pass  # The conductor's code has the words for it.
         task = types.SimpleNamespace(node=objects.Node.get_by_uuid(context, node.uuid))
         boot_files.BootFiles(conductor).check_servable(task.node)
-        return ipxe_config.get_boot_config(None, task, name)
+        return handler.get_boot_config(None, task, name)
 
 
 def _serves_files(interface: str | None) -> bool:

@@ -7,14 +7,10 @@ from ironic.common import states
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
-from ironic_netboot import redact
-from ironic_netboot import urls
-from ironic_netboot.api import gate
-from ironic_netboot.api import nodes
-from ironic_netboot.api import policy
-from ironic_netboot.api import scripts
-from ironic_netboot.api.refusal import Refusal
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.common import redact
+from ironic_netboot.common.mac import MAC
+from ironic_netboot.compat import nodes
+from ironic_netboot.compat import rpcapi
 from ironic_netboot.diagnostics import conductor_steps
 from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import http_steps
@@ -22,11 +18,15 @@ from ironic_netboot.diagnostics import kea_steps
 from ironic_netboot.diagnostics import machine
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
-from ironic_netboot.mac import MAC
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.serving import gate
+from ironic_netboot.serving import policy
+from ironic_netboot.serving import scripts
+from ironic_netboot.serving.refusal import Refusal
 
 
 class Explainer:
-    """Threads may share it."""
+    """Makes the reports. A process keeps one, and its threads share it."""
 
     @functools.cached_property
     def _api(self) -> rpcapi.BootConductorAPI:
@@ -36,7 +36,7 @@ class Explainer:
     def explain(self, subject: str) -> report.Report:
         """``subject`` is a MAC in any spelling, or a node's UUID or name."""
         machine.check_name(subject)
-        # As firmware's request has it, whoever asks for the report.
+        # The anonymous context of firmware's request, not that of our own caller.
         context = RequestContext(is_public_api=True, overwrite=False)
         observer = dry_run.Observer(self._api)
         endpoint = scripts.NodeScripts(lambda: observer)
@@ -62,7 +62,7 @@ def _walk(
     found: machine.Machine,
     subject: str,
 ) -> Iterator[tuple[str, Finding]]:
-    """It is not resumed after a failure, so each step relies on those before."""
+    """The caller stops at the first failure, so each step relies on those before."""
     if found.macs:
         yield 'reservation', kea_steps.reservation(found)
         yield 'lease', kea_steps.lease(found)
@@ -74,7 +74,7 @@ def _walk(
 
     answer: str | Refusal
     try:
-        answer = endpoint.of_node(context, node, mac, urls.SCRIPT_NAME)
+        answer = endpoint.of_node(context, node, mac, formats.of_node(node).file_name)
     except Refusal as refusal:
         answer = refusal
     yield 'ring', conductor_steps.ring(node, observer, answer)
@@ -82,7 +82,7 @@ def _walk(
     yield 'rpc', conductor_steps.rpc(node, observer)
     yield 'script', conductor_steps.script(node, observer, answer)
     if isinstance(answer, str):
-        yield 'files', http_steps.files(answer)
+        yield 'files', http_steps.files(answer, formats.of_node(node))
     else:
         yield 'files', report.unchecked('only the script names them')
     yield 'endpoint', http_steps.endpoint()
@@ -148,7 +148,7 @@ def _policy(node: nodes.Node, macs: list[MAC]) -> tuple[MAC, Finding]:
     rule, denied = policy.Rule(), []
     for mac in macs:
         try:
-            gate.check_policy(rule, node, mac, urls.SCRIPT_NAME)
+            gate.check_policy(rule, node, mac, formats.of_node(node).file_name)
         except Refusal:
             denied.append(mac)
         except Exception as error:

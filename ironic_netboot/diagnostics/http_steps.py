@@ -7,15 +7,16 @@ import ssl
 import requests
 import urllib3
 
-from ironic_netboot import exception
-from ironic_netboot import redact
-from ironic_netboot import urls
+from ironic_netboot.common import exception
+from ironic_netboot.common import redact
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.diagnostics import deadline
-from ironic_netboot.diagnostics import downloads
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.diagnostics.report import Status
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import script_file
 
 _MAX_FILES = 8
 _MAX_REDIRECTS = 5
@@ -81,7 +82,7 @@ def _ask(url: str, label: str) -> Finding:
     )
 
 
-def _file(download: downloads.Download) -> Finding:
+def _file(download: script_file.Download) -> Finding:
     label = f'{download.command} {download.shown}'
     if '${' in download.url:
         return report.unchecked(f'{label} has a setting that only the machine knows')
@@ -93,8 +94,8 @@ def _file(download: downloads.Download) -> Finding:
     return finding
 
 
-def files(script: str) -> Finding:
-    wanted = downloads.of_script(script)
+def files(script: str, boot_format: formats.BootFormat = formats.IPXE) -> Finding:
+    wanted = boot_format.handler.downloads(script)
     if not wanted:
         return report.skipped('the script loads nothing from the network')
     with futures.ThreadPoolExecutor(_MAX_FILES) as pool:
@@ -116,7 +117,7 @@ def endpoint() -> Finding:
     failures: list[str] = []
     for root in roots:
         url = root + urls.HEALTH_PATH
-        finding = _ask(url, downloads.mask(url))
+        finding = _ask(url, redact.url(url))
         if finding.status is Status.OK and failures:
             return report.warning('; '.join([*failures, finding.detail]))
         if not finding.cause:

@@ -9,13 +9,12 @@ import time
 
 from ironic import objects
 from ironic.common import states
-from ironic.objects import base as objects_base
 
-from ironic_netboot import exception
-from ironic_netboot import redact
-from ironic_netboot.api import gate
+from ironic_netboot.common import exception
+from ironic_netboot.common import redact
+from ironic_netboot.compat import connections
+from ironic_netboot.compat import inventory
 from ironic_netboot.conf import CONF
-from ironic_netboot.dhcp import inventory
 from ironic_netboot.dhcp import kea
 from ironic_netboot.dhcp import rows
 from ironic_netboot.dhcp import settings
@@ -23,9 +22,10 @@ from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.machine import Machine
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.kea import control
-from ironic_netboot.kea import host_switch
-from ironic_netboot.kea import leases
-from ironic_netboot.kea import reservations
+from ironic_netboot.kea.control import leases
+from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import switch
+from ironic_netboot.serving import gate
 
 # A large server tests its memory for minutes before its firmware asks for DHCP.
 SELF_TEST_SECONDS = 600
@@ -52,7 +52,7 @@ def reservation(machine: Machine) -> Finding:
         if answers_unknown:
             return report.ok('none is needed: Kea answers unknown machines')
         return _shut_out()[0]
-    if objects_base.IronicObject.indirection_api:
+    if connections.database_is_behind_rpc():
         return report.unchecked("what it should be takes Ironic's database to tell")
     try:
         node = inventory.one_node(machine.node.id)
@@ -86,7 +86,7 @@ def _shut_out() -> tuple[Finding, bool]:
         daemons = []
     for daemon in daemons:
         try:
-            obeys = host_switch.is_obeyed(daemon.config_get())
+            obeys = switch.is_obeyed(daemon.config_get())
         except control.NotServed:
             continue
         except control.ControlError:

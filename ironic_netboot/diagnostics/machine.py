@@ -11,12 +11,12 @@ from ironic.common import utils as ironic_utils
 from ironic.common.context import RequestContext
 from oslo_utils import uuidutils
 
-from ironic_netboot import exception
-from ironic_netboot import mac
-from ironic_netboot.api import scripts
-from ironic_netboot.api.refusal import Reason
-from ironic_netboot.api.refusal import Refusal
-from ironic_netboot.mac import MAC
+from ironic_netboot.common import exception
+from ironic_netboot.common import mac
+from ironic_netboot.common.mac import MAC
+from ironic_netboot.serving import scripts
+from ironic_netboot.serving.refusal import Reason
+from ironic_netboot.serving.refusal import Refusal
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import json
 import pathlib
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import answers
 from ironic_netboot.dnsmasq import expressions as ex
 from ironic_netboot.dnsmasq import files

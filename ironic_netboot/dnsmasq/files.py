@@ -6,7 +6,7 @@ import pathlib
 import re
 import unicodedata
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq.report import Line
 

@@ -8,7 +8,7 @@ import socket
 
 import psutil
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq.report import Kind
 from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import Report

@@ -7,7 +7,7 @@ import enum
 import pathlib
 import re
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 # Errors quote the field at fault, and a misplaced URL may hold a password.
 _QUOTED_URL = re.compile(r"""(['"]).*://.*\1""")

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent

@@ -5,7 +5,7 @@ import ipaddress
 import itertools
 from typing import Self
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network

@@ -7,7 +7,7 @@ import enum
 import re
 from urllib import parse
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 
 # The BOOTP ``file`` field has 128 bytes, and ends with a zero.

@@ -8,7 +8,7 @@ from typing import Any
 
 import requests
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import process
 
 WAIT_STATE_OF = {

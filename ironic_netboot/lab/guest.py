@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import client
 from ironic_netboot.lab import process
 

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import pathlib
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import hooks
 from ironic_netboot.lab import process
 

@@ -5,7 +5,7 @@ import enum
 import pathlib
 import re
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process

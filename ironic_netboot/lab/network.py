@@ -12,7 +12,7 @@ import socket
 
 from oslo_utils import netutils
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import process
 
 _CLONE_NEWNET = 0x40000000

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process

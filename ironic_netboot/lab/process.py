@@ -15,7 +15,7 @@ import time
 from typing import Self
 from typing import TypeVar
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 Argument = str | int | os.PathLike[str]
 T = TypeVar('T')

@@ -9,7 +9,7 @@ import sys
 
 import pymysql
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import process
 from ironic_netboot.lab.network import Bridge
 from ironic_netboot.lab.network import Endpoint

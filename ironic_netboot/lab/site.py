@@ -6,9 +6,9 @@ import pathlib
 import shutil
 from typing import Any
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import config
-from ironic_netboot.kea import hosts
+from ironic_netboot.kea.hostdb import hosts
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host

@@ -10,8 +10,8 @@ import re
 import signal
 import time
 
-from ironic_netboot import exception
-from ironic_netboot import urls
+from ironic_netboot.common import exception
+from ironic_netboot.conf import urls
 from ironic_netboot.lab import client
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
@@ -36,6 +36,15 @@ class Plan:
     keep: bool = False
     kill_holder: bool = False
     kernel: pathlib.Path | None = None
+
+    def check(self) -> None:
+        if (self.ipv6 or self.kernel) and not self.kea:
+            raise exception.LabError('--ipv6 and --kernel need --kea or --kea-provider')
+        if self.kill_holder and self.conductors < 2:
+            raise exception.LabError('--kill-holder needs --conductors 2 or more')
+        if self.kea and os.geteuid():
+            flag = '--kea-provider' if self.kea_provider else '--kea'
+            raise exception.LabError(f'{flag} needs root, to make a network namespace')
 
 
 class Tour:

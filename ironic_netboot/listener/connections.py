@@ -15,7 +15,7 @@ from tornado import httpserver
 from tornado import httputil
 from tornado import iostream
 
-from ironic_netboot import metrics
+from ironic_netboot.common import metrics
 
 MAX_HEADER_BYTES = 8192
 MAX_CONNECTIONS = 4096

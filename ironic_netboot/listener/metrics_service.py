@@ -6,7 +6,7 @@ from wsgiref.simple_server import WSGIServer
 from oslo_service import service
 import prometheus_client
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.listener import service as listener
 

@@ -12,10 +12,10 @@ from wsgiref.types import WSGIEnvironment
 
 from oslo_log import log
 
-from ironic_netboot import metrics
-from ironic_netboot import urls
 from ironic_netboot.api import app
+from ironic_netboot.common import metrics
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.listener import connections
 
 LOG = log.getLogger(__name__)

@@ -1,6 +1,7 @@
 """The listener as a service of oslo.service: its sockets, start and stop."""
 
 import logging
+import os
 import socket
 import ssl
 import threading
@@ -9,7 +10,7 @@ from oslo_log import log
 from oslo_service import service
 from oslo_utils import netutils
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.listener import server
 
@@ -17,6 +18,7 @@ LOG = log.getLogger(__name__)
 
 # The kernel cuts it down to net.core.somaxconn.
 _BACKLOG = 8192
+_MAX_DEFAULT_WORKERS = 4
 
 
 def bind(host: str, port: int, options: str) -> socket.socket:
@@ -33,10 +35,15 @@ def bind(host: str, port: int, options: str) -> socket.socket:
     except OSError as error:
         raise exception.InvalidConfiguration(
             f'cannot listen on {netutils.escape_ipv6(host)}:{port} ({options}): '
-            f'{str(error.strerror).partition(" (while")[0]}'
+            f'{os.strerror(error.errno) if error.errno else error}'
         ) from None
     listening.setblocking(False)
     return listening
+
+
+def worker_count() -> int:
+    cores = len(os.sched_getaffinity(0))
+    return CONF.netboot.workers or min(cores, _MAX_DEFAULT_WORKERS)
 
 
 def _tls_context() -> ssl.SSLContext | None:
@@ -64,7 +71,8 @@ class Listener(service.ServiceBase):
     """Made once, which opens the port; started in each worker."""
 
     def __init__(self) -> None:
-        # Only a trial: each worker loads it again, so SIGHUP renews it.
+        # Load the certificate now only to fail early. Each worker loads it again
+        # as it starts, which is how SIGHUP brings in a new one.
         _tls_context()
         self.socket = bind(
             CONF.netboot.host_ip,
@@ -75,7 +83,7 @@ class Listener(service.ServiceBase):
         self._lock = threading.Lock()
 
     def start(self) -> None:
-        # It would log a client's text, and a traceback for a failed handshake.
+        # Tornado would log a client's text, and a traceback for a failed handshake.
         logging.getLogger('tornado.general').setLevel(logging.CRITICAL)
         with self._lock:
             self._server = server.BootServer(self.socket, _tls_context())

@@ -11,7 +11,7 @@ from typing import Self
 from oslo_config import cfg
 from oslo_utils import uuidutils
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 try:
     from neutron.agent.linux import dhcp

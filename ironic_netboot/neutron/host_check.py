@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import pathlib
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.neutron import config
 from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import plan

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from collections.abc import Sequence
 import pathlib
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import option_data
 from ironic_netboot.neutron import programs

@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import re
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.dnsmasq.report import NoEquivalent

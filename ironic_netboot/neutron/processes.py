@@ -17,7 +17,7 @@ import time
 
 import psutil
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 _CAPABILITIES = '+net_admin,+net_bind_service,+net_raw'
 #: Only the relay needs it.

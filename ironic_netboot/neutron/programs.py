@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from typing import Self
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import hooks
 from ironic_netboot.kea.options import Json
 

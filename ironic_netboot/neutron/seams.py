@@ -9,7 +9,7 @@ from typing import Any
 
 from neutron.agent.linux import dhcp
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 _NEEDED = (
     '_SUBNET_TAG_PREFIX',

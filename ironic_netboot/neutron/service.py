@@ -13,7 +13,7 @@ import weakref
 
 from ironic_netboot.kea import config as kea_config
 from ironic_netboot.kea import control
-from ironic_netboot.kea import control_channels
+from ironic_netboot.kea.control import channels
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
 from ironic_netboot.neutron import handover
@@ -244,9 +244,7 @@ class Service:
 
     def _daemon(self, version: int) -> control.Daemon:
         url = f'unix://{kea_config.control_socket(self._folder, version)}'
-        channel = control_channels.from_url(
-            url, control_channels.Credentials(), _COMMAND_SECONDS
-        )
+        channel = channels.from_url(url, channels.Credentials(), _COMMAND_SECONDS)
         return control.Daemon(channel, version, identified=True)
 
     def _config_file(self, version: int) -> pathlib.Path:

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 
 from ironic_netboot.kea import control
-from ironic_netboot.kea import leases
+from ironic_netboot.kea.control import leases
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
 

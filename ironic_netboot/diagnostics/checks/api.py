@@ -6,9 +6,9 @@ from http import HTTPStatus
 import ipaddress
 from urllib import parse
 
-from ironic_netboot import exception
-from ironic_netboot import urls
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
@@ -77,9 +77,9 @@ def _without_middleware(probes: Probes, root: str) -> Finding:
 def root_urls(probes: Probes) -> Iterator[Finding]:
     try:
         urls.api_root_url()
-    except exception.InvalidConfiguration as error:
+    except urls.NoRootURL as error:
         yield finding.failure(
-            f'There is no root URL: {str(error).partition(": ")[2]}',
+            f'There is no root URL: {error.cause}',
             'set [pxe]ipxe_config_api_root_url to the address at which machines '
             'reach the boot API',
         )

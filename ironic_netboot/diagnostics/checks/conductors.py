@@ -5,19 +5,19 @@ import pathlib
 import threading
 import time
 
-from ironic import objects
 from ironic.common import exception as ironic_exception
-from ironic.common import rpc
 from ironic.common.context import RequestContext
 
-from ironic_netboot import redact
-from ironic_netboot import urls
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.common import redact
+from ironic_netboot.compat import connections
+from ironic_netboot.compat import rpcapi
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import inventory
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import root_script
 
 # Only the plug-in gets as far as saying that there is no such node.
@@ -49,9 +49,7 @@ def plug_in(probes: Probes) -> Iterator[Finding]:
 def _call_all(names: list[str], timeout: int) -> dict[str, Exception | None]:
     # The option is meant for firmware, which cannot wait for a busy conductor.
     CONF.set_override('rpc_timeout', timeout, group='netboot')
-    objects.register_all()
-    rpc.set_defaults(control_exchange='ironic')
-    rpc.init(CONF)
+    connections.start_rpc()
     client = rpcapi.BootConductorAPI()
     errors: dict[str, Exception | None] = dict.fromkeys(
         names, rpcapi.ConductorUnreachable('timed out')
@@ -62,7 +60,7 @@ def _call_all(names: list[str], timeout: int) -> dict[str, Exception | None]:
             client.get_boot_config(
                 RequestContext(is_public_api=True),
                 _NO_NODE,
-                urls.SCRIPT_NAME,
+                formats.IPXE.file_name,
                 client.topic_of(name),
             )
         except ironic_exception.NodeNotFound:
@@ -92,8 +90,7 @@ def _judge(name: str, error: Exception, others_serve: bool) -> Finding:
         return finding.failure(
             f'Conductor {name} fails the call: {cause}', 'remove the cause in its log'
         )
-    # The RPC client keeps only the words of these errors.
-    if any(words in cause for words in ('(HTTP 401)', '(HTTP 403)', 'SSL')):
+    if isinstance(error, rpcapi.ConductorDenied | rpcapi.TlsFailed):
         return finding.failure(
             f'Conductor {name} and this host do not accept each other: {cause}',
             'correct the credentials or the TLS settings in [json_rpc]',

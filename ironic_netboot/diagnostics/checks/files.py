@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from urllib import parse
 
-from ironic_netboot import exception
-from ironic_netboot.api import root_script as served_script
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics.checks import finding
@@ -15,6 +14,7 @@ from ironic_netboot.diagnostics.checks.probes import Probes
 from ironic_netboot.drivers.modules import ipxe_script
 from ironic_netboot.drivers.modules import root_script as root_template
 from ironic_netboot.kea import boot
+from ironic_netboot.serving import root_script as served_script
 
 
 def root_script(probes: Probes) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import dataclasses
 
 from oslo_upgradecheck.upgradecheck import Code
 
-from ironic_netboot import redact
+from ironic_netboot.common import redact
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 import contextlib
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
@@ -13,8 +13,8 @@ from ironic_netboot.diagnostics.checks import kea_needs
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Probes
 from ironic_netboot.kea import control
-from ironic_netboot.kea import control_status
-from ironic_netboot.kea import host_connection
+from ironic_netboot.kea.control import health
+from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.options import Json
 
 _NOT_CHOSEN = 'Not checked: [dhcp]dhcp_provider is not kea'
@@ -35,7 +35,7 @@ def servers(probes: Probes) -> Iterator[Finding]:
             yield finding.note(f'{_NOT_CHOSEN}, and [kea]urls is not set')
             return
     client = settings.control_client()
-    statuses = control_status.survey(client)
+    statuses = health.survey(client)
     alive = {each.url for each in statuses if each.uptime is not None}
     for status in statuses:
         if status.uptime is None or status.ip_version is None:
@@ -49,7 +49,7 @@ def servers(probes: Probes) -> Iterator[Finding]:
         site.check()
 
 
-def _silent(status: control_status.Status, agent_answers: bool) -> Finding:
+def _silent(status: health.Status, agent_answers: bool) -> Finding:
     if agent_answers:
         # A stock control agent offers both versions even where only one runs.
         return finding.warning(
@@ -63,9 +63,7 @@ def _silent(status: control_status.Status, agent_answers: bool) -> Finding:
     )
 
 
-def _running(
-    daemon: control.Daemon, status: control_status.Status
-) -> Iterator[Finding]:
+def _running(daemon: control.Daemon, status: health.Status) -> Iterator[Finding]:
     if status.problem and 'sockets' in status.problem:
         yield finding.failure(
             f'{daemon} serves nobody: {status.problem}',
@@ -81,7 +79,7 @@ def _running(
         database = None
         # The next check reports this.
         with contextlib.suppress(exception.InvalidConfiguration):
-            database = host_connection.Location(settings.hosts_connection())
+            database = connector.Location(settings.hosts_connection())
         config = daemon.config_get()
         lacking = list(kea_needs.lacking(config, daemon.version, database))
         if database and not lacking:
@@ -101,7 +99,7 @@ def _fixed_addresses(daemon: control.Daemon, config: Json) -> list[Finding]:
     try:
         with contextlib.closing(settings.host_database()) as database:
             rows = database.fixed_rows(daemon.version)
-    except host_connection.DatabaseError:
+    except connector.DatabaseError:
         # The next check reports this.
         return []
     return list(kea_fixed.findings(str(daemon), config, daemon.version, rows))
@@ -114,12 +112,12 @@ def host_database(probes: Probes) -> Iterator[Finding]:
     try:
         with contextlib.closing(settings.host_database()) as database:
             yield finding.note(f'{database} has the schema of Kea {database.series()}')
-    except host_connection.NoSchema as error:
+    except connector.NoSchema as error:
         cause, _, fix = str(error).rpartition(': ')
         yield finding.failure(cause, fix)
-    except host_connection.UnsupportedSchema as error:
+    except connector.UnsupportedSchema as error:
         yield finding.failure(str(error), 'use the database of a supported Kea')
-    except host_connection.DatabaseError as error:
+    except connector.DatabaseError as error:
         yield finding.failure(
             str(error), 'start the database, or correct [kea]hosts_connection'
         )

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from ironic_netboot.kea import classes
-from ironic_netboot.kea import host_config
-from ironic_netboot.kea import host_connection
-from ironic_netboot.kea import host_options
-from ironic_netboot.kea import host_overlay
+from ironic_netboot.kea.config import host_config
+from ironic_netboot.kea.hostdb import connector
+from ironic_netboot.kea.hostdb import overlays
+from ironic_netboot.kea.hostdb import wire_options
 from ironic_netboot.kea.options import Json
 
 
 def lacking(
-    config: Json, version: int, database: host_connection.Location | None
+    config: Json, version: int, database: connector.Location | None
 ) -> Iterator[str]:
     """Name what is missing from an answer to ``config-get``."""
     yield from _database(config, database)
@@ -20,11 +20,11 @@ def lacking(
     yield from _subnets(config, version)
 
     tests = {c['name']: c.get('test', '') for c in config.get('client-classes', ())}
-    for name in (classes.IPXE, host_overlay.SCRIPT_CLASS, host_overlay.TFTP_CLASS):
+    for name in (classes.IPXE, overlays.SCRIPT_CLASS, overlays.TFTP_CLASS):
         if name not in tests:
             yield f'the class {name}'
-    if host_overlay.SILENCED_CLASS not in tests.get('DROP', ''):
-        yield f'the class DROP for {host_overlay.SILENCED_CLASS}'
+    if overlays.SILENCED_CLASS not in tests.get('DROP', ''):
+        yield f'the class DROP for {overlays.SILENCED_CLASS}'
 
     if _hook(config, 'lease_cmds') is None:
         yield 'the hook lease_cmds'
@@ -33,10 +33,10 @@ def lacking(
         host_config.SCRIPT_SETTING[version] in each.get('supersede', '')
         for each in rules
     ):
-        yield f'the hook flex_option, set for option {host_options.LOADER[version]}'
+        yield f'the hook flex_option, set for option {wire_options.LOADER[version]}'
 
 
-def _database(config: Json, ours: host_connection.Location | None) -> Iterator[str]:
+def _database(config: Json, ours: connector.Location | None) -> Iterator[str]:
     found = [(d.get('type'), d.get('name')) for d in config.get('hosts-databases', ())]
     if not found:
         yield 'a hosts-database'

@@ -9,14 +9,17 @@ import textwrap
 from oslo_config import cfg
 from oslo_upgradecheck import upgradecheck
 
-from ironic_netboot import exception
-from ironic_netboot import redact
+from ironic_netboot.common import exception
+from ironic_netboot.common import redact
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.probes import Probes
 
 Check = Callable[[Probes], Iterable[finding.Finding]]
 
-# By name, since one bad option can keep a module of Ironic's from being imported.
+# The table of checks: each one's title, and its function in this package. To add a
+# check, write a function that takes Probes and yields findings, and name it here.
+# They are named, not imported, since one bad option can make an import of Ironic's
+# fail, and that must stop only the checks that need it.
 _CHECKS = {
     'Middleware': 'api.middleware',
     'Root URLs': 'api.root_urls',

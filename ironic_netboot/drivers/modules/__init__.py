@@ -1,0 +1,1 @@
+"""The boot formats. ``formats.py`` lists them."""

@@ -1,46 +1,47 @@
-"""``get_boot_config`` for Ironic's boot interfaces."""
+"""The iPXE boot format: the functions of ``formats.Handler``."""
 
 from ironic.common import exception
 from ironic.common import pxe_utils
 from ironic.conductor.task_manager import TaskManager
 from ironic.drivers.base import BootInterface
 
-from ironic_netboot import urls
 from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import ipxe_downloads
+from ironic_netboot.drivers.modules import ipxe_rebuild
 from ironic_netboot.drivers.modules import ipxe_script
+from ironic_netboot.drivers.modules import script_file
+
+__all__ = ['get_boot_config', 'script_path']
+
+check = ipxe_script.normalize
+rebuild = ipxe_rebuild.rebuild
+downloads = ipxe_downloads.of_script
+
+
+def files_root() -> str:
+    return CONF.deploy.http_root
 
 
 def script_path(node_uuid: str) -> str:
     return pxe_utils.get_pxe_config_file_path(node_uuid, ipxe_enabled=True)
 
 
-def unsupported(self: BootInterface, task: TaskManager, name: str) -> str:
-    """The method of every boot interface that does not define its own."""
-    raise exception.UnsupportedDriverExtension(
-        driver=task.node.driver, extension='get_boot_config'
-    )
-
-
 def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
     """Return the iPXE script that Ironic prepared for the node on this host."""
-    if name != urls.SCRIPT_NAME:
+    if name != formats.IPXE.file_name:
         raise exception.NotFound(f'the boot interface has no file named {name!r}')
-    path = script_path(task.node.uuid)
-    try:
-        with open(path, 'rb') as file:
-            content = file.read(ipxe_script.MAX_BYTES + 1)
-        ipxe_script.check_size(len(content))
-        script = ipxe_script.normalize(content.decode())
-    except (FileNotFoundError, NotADirectoryError):
-        raise exception.NotFound(f'{path} does not exist') from None
-    except OSError as error:
-        raise exception.TemporaryFailure(
-            f'cannot read {path}: {error.strerror}'
-        ) from None
-    except UnicodeDecodeError:
-        raise exception.Invalid(f'{path} is not served: it is not UTF-8') from None
-    except ipxe_script.InvalidScript as error:
-        raise exception.Invalid(f'{path} is not served: {error}') from None
+    script = script_file.read(script_path(task.node.uuid), check)
     # Without the API, firmware gets the script through a link in this folder.
     folder = f'{CONF.deploy.http_url.rstrip("/")}/{CONF.pxe.pxe_config_subdir}/'
     return ipxe_script.rebase(script, folder)
+
+
+def boots_agent(node_uuid: str) -> bool:
+    # Ironic replaces this line when it prepares an instance.
+    with open(script_path(node_uuid), 'rb') as script:
+        return any(line.rstrip() == b'goto deploy' for line in script)
+
+
+def remove(task: TaskManager) -> None:
+    pxe_utils.clean_up_pxe_config(task, ipxe_enabled=True)

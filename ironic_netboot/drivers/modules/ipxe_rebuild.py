@@ -15,14 +15,10 @@ from ironic.drivers.modules import inspect_utils
 from ironic.drivers.modules.inspector import agent as agent_inspector
 import tenacity
 
-from ironic_netboot import exception
 from ironic_netboot import holder
-from ironic_netboot import seams
+from ironic_netboot.common import exception
+from ironic_netboot.compat import seams
 from ironic_netboot.conf import CONF
-
-
-class CannotRebuild(exception.NetbootError):
-    """Only the conductor that began the operation can make its files."""
 
 
 def rebuild(task: TaskManager, record: holder.Record) -> bool:
@@ -37,7 +33,9 @@ def _agent_arguments(task: TaskManager) -> dict[str, Any]:
     if holder.operation_of(task.node) is not holder.Operation.INSPECT:
         return deploy_utils.build_agent_options(task.node)
     if not isinstance(task.driver.inspect, agent_inspector.AgentInspect):
-        raise CannotRebuild("only the agent inspect interface's arguments are known")
+        raise exception.CannotRebuild(
+            "only the agent inspect interface's arguments are known"
+        )
     api_url = deploy_utils.get_ironic_api_url()
     arguments = seams.parse_kernel_arguments(CONF.inspector.extra_kernel_params)
     callback = inspect_utils.get_inspection_callback(api_url)
@@ -82,7 +80,9 @@ def _instance_images(task: TaskManager, record: holder.Record) -> dict[str, Any]
     node = task.node
     option = deploy_utils.get_boot_option(node)
     if option == 'kickstart' or holder.KICKSTART_FILE in record.files:
-        raise CannotRebuild('an Anaconda deployment would need a new agent token')
+        raise exception.CannotRebuild(
+            'an Anaconda deployment would need a new agent token'
+        )
     if node.deploy_interface != 'autodetect':
         return pxe_utils.get_instance_image_info(task, ipxe_enabled=True)
     # After servicing, Ironic has forgotten which interface it detected.

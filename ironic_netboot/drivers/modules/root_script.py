@@ -8,9 +8,9 @@ import ironic
 from ironic.common import utils as ironic_utils
 import jinja2
 
-from ironic_netboot import exception
-from ironic_netboot import urls
+from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.drivers.modules import ipxe_script
 
 # iPXE's error numbers on BIOS and on UEFI; the same from 2019 to version 2.0.

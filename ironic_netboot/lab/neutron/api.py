@@ -5,7 +5,7 @@ from typing import Any
 
 import requests
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 
 Resource = dict[str, Any]
 

@@ -10,7 +10,7 @@ import tempfile
 from typing import Any
 from typing import Self
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.lab import host as ini
 from ironic_netboot.lab.neutron import server
 from ironic_netboot.lab.neutron import wire

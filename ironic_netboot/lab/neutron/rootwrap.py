@@ -9,7 +9,6 @@ import shutil
 import sys
 import sysconfig
 
-import ironic_netboot
 from ironic_netboot.lab import process
 from ironic_netboot.lab.neutron.node import Node
 
@@ -57,6 +56,6 @@ def admit(node: Node, folder: pathlib.Path, user: str) -> tuple[int, int]:
     """Set the user up on a node that has just booted. Return its user and group id."""
     rule = f'{user} ALL = (root) NOPASSWD: {_command(folder)} *'
     node.replace_file('/etc/sudoers', f'Defaults !fqdn, !syslog\n{rule}\n')
-    source = pathlib.Path(ironic_netboot.__file__).parents[1]
+    source = pathlib.Path(__file__).parents[3]
     node.expose([pathlib.Path(sys.base_prefix), pathlib.Path(sys.prefix), source])
     return _add_account(node, user)

@@ -6,8 +6,8 @@ from ironic_netboot.lab import host
 from ironic_netboot.lab import machine
 from ironic_netboot.lab import servers
 from ironic_netboot.lab import site
-from ironic_netboot.tests.functional import neutron_kea
-from ironic_netboot.tests.functional.neutron_base import addresses
+from ironic_netboot.tests.functional.neutron import neutron_kea
+from ironic_netboot.tests.functional.neutron.neutron_base import addresses
 
 
 class NeutronBootTest(neutron_kea.KeaTestCase):

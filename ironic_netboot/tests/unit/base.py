@@ -15,8 +15,8 @@ from ironic.tests.unit.objects import utils as object_utils
 from oslo_utils import uuidutils
 import webtest
 
-from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import manager
+from ironic_netboot.serving import takeover_offers
 
 MAC = '52:54:00:ab:cd:01'
 URL = f'/v1/boot/{MAC}/boot.ipxe'

@@ -6,12 +6,12 @@ from ironic.common.context import RequestContext
 import pecan
 from wsme.rest import args as wsme_args
 
-from ironic_netboot import urls
-from ironic_netboot.api import root_script
-from ironic_netboot.api import scripts
 from ironic_netboot.api import types
-from ironic_netboot.api.refusal import Reason
-from ironic_netboot.api.refusal import Refusal
+from ironic_netboot.conf import urls
+from ironic_netboot.serving import root_script
+from ironic_netboot.serving import scripts
+from ironic_netboot.serving.refusal import Reason
+from ironic_netboot.serving.refusal import Refusal
 
 
 class BootController:
@@ -24,7 +24,7 @@ class BootController:
         self, segments: list[str], request: pecan.Request
     ) -> tuple[Callable[..., str], list[str]]:
         # Left alone, pecan would look each segment up as an attribute.
-        if segments == [urls.SCRIPT_NAME]:
+        if segments == [urls.ROOT_SCRIPT_NAME]:
             return self.get_root_script, []
         if request.path_info == urls.HEALTH_PATH:
             return self.get_health, []

@@ -10,10 +10,10 @@ from ironic.common import exception
 from pecan import rest
 from wsme.rest import args as wsme_args
 
-from ironic_netboot.api import policy
 from ironic_netboot.api import types
 from ironic_netboot.diagnostics import explain
 from ironic_netboot.diagnostics import view
+from ironic_netboot.serving import policy
 
 # A report can wait for dead servers, on a thread that Ironic's API needs too.
 MAX_REPORTS = 2

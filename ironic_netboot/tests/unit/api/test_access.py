@@ -74,7 +74,9 @@ class PolicyTest(base.ApiTestCase):
 
     def test_a_changed_file_applies_without_a_restart(self):
         self.make_node()
-        self.enterContext(mock.patch('ironic_netboot.api.policy._RELOAD_SECONDS', 0))
+        self.enterContext(
+            mock.patch('ironic_netboot.serving.policy._RELOAD_SECONDS', 0)
+        )
         self.set_rule('!')
         self.assert_refused('policy')
         path = self.folder / 'policy.yaml'

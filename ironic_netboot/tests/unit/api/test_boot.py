@@ -8,7 +8,7 @@ from ironic.common import rpc
 from ironic.conductor import manager as ironic_manager
 from ironic.drivers.modules import fake
 
-from ironic_netboot import database
+from ironic_netboot.compat import database
 from ironic_netboot.tests.unit import base
 
 WAIT_STATES = [

@@ -7,10 +7,10 @@ from keystonemiddleware import fixture as keystone_fixture
 from oslo_config import cfg
 from oslo_policy import generator
 
-from ironic_netboot.api import policy
 from ironic_netboot.api.controllers.v1 import netboot_status
-from ironic_netboot.conductor import rpcapi
+from ironic_netboot.compat import rpcapi
 from ironic_netboot.diagnostics import explain
+from ironic_netboot.serving import policy
 from ironic_netboot.tests.unit import base
 
 URL = f'/v1/netboot_status/{base.MAC}'

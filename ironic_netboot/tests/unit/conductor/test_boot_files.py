@@ -15,10 +15,10 @@ from ironic.conductor import task_manager
 from ironic.drivers.modules import deploy_utils
 
 from ironic_netboot import holder
-from ironic_netboot.api import takeover_offers
 from ironic_netboot.conductor import boot_files
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
+from ironic_netboot.serving import takeover_offers
 from ironic_netboot.tests.unit import base
 
 HOUR_MS = 3_600_000
@@ -77,7 +77,7 @@ class RecordingTest(HolderTestCase):
         self.call_interface(node, 'prepare_ramdisk', {})
         record = holder.live(node)
         self.assertEqual(('conductor-a', 'ramdisk'), (record.conductor, record.kind))
-        self.assertEqual(record.stamp, boot_files.script_stamp(node.uuid))
+        self.assertEqual(record.stamp, boot_files.Script.of(node).stamp())
         self.call_interface(node, 'clean_up_ramdisk')
         self.assertIsNone(holder.stored(node).conductor)
 

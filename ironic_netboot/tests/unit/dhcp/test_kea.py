@@ -3,8 +3,8 @@ from ironic.common import dhcp_factory
 from ironic.common import exception as ironic_exception
 from ironic.tests.unit.objects import utils as object_utils
 
-from ironic_netboot import exception
-from ironic_netboot.dhcp import inventory
+from ironic_netboot.common import exception
+from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import kea
 from ironic_netboot.tests.unit.dhcp import base
 

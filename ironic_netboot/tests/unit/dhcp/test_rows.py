@@ -5,14 +5,14 @@ import ddt
 from ironic.common import states
 import testtools
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
+from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import boot_options
-from ironic_netboot.dhcp import inventory
 from ironic_netboot.dhcp import kea
 from ironic_netboot.dhcp import record
 from ironic_netboot.dhcp import rows
 from ironic_netboot.dhcp import site
-from ironic_netboot.kea.reservations import Boot
+from ironic_netboot.kea.hostdb.reservations import Boot
 from ironic_netboot.tests.unit.dhcp import base
 
 API_SCRIPT = 'http://api:6385/v1/boot/boot.ipxe'

@@ -6,14 +6,10 @@ from ironic_netboot.dhcp import settings
 from ironic_netboot.diagnostics import kea_steps
 from ironic_netboot.diagnostics import machine
 from ironic_netboot.kea import control
-from ironic_netboot.kea import host_switch
+from ironic_netboot.kea.hostdb import switch
 from ironic_netboot.tests.unit import base
 
-OBEYS = {
-    'hooks-libraries': [
-        {'library': host_switch.HOOK, 'parameters': host_switch.IDENTIFIER}
-    ]
-}
+OBEYS = {'hooks-libraries': [{'library': switch.HOOK, 'parameters': switch.IDENTIFIER}]}
 ABSENT, DOWN = control.NotServed('absent'), control.Unreachable('down')
 
 

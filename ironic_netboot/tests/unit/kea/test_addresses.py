@@ -1,7 +1,7 @@
 import ddt
 import testtools
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 
 

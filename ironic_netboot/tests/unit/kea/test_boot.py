@@ -3,7 +3,7 @@ import ipaddress
 import ddt
 import testtools
 
-from ironic_netboot import exception
+from ironic_netboot.common import exception
 from ironic_netboot.kea import boot
 
 

@@ -1,0 +1,73 @@
+"""Where released names are now. All paths are below ``ironic_netboot``."""
+
+#: Whole modules, by their old path.
+MODULES = {
+    'api.conductors': 'serving.conductors',
+    'api.gate': 'serving.gate',
+    'api.isolation': 'serving.isolation',
+    'api.nodes': 'compat.nodes',
+    'api.policy': 'serving.policy',
+    'api.refusal': 'serving.refusal',
+    'api.root_script': 'serving.root_script',
+    'api.scripts': 'serving.scripts',
+    'api.takeover_offers': 'serving.takeover_offers',
+    'conductor.json_rpc_session': 'compat.json_rpc_session',
+    'conductor.node_row': 'compat.node_row',
+    'conductor.rpcapi': 'compat.rpcapi',
+    'conductor.service': 'cmd.conductor_service',
+    'database': 'compat.database',
+    'dhcp.inventory': 'compat.inventory',
+    'diagnostics.downloads': 'drivers.modules.ipxe_downloads',
+    'exception': 'common.exception',
+    'kea.control_channels': 'kea.control.channels',
+    'kea.control_hosts': 'kea.control.host_lookup',
+    'kea.control_listener': 'kea.config.http_sockets',
+    'kea.control_status': 'kea.control.health',
+    'kea.ha': 'kea.config.ha',
+    'kea.host_admin': 'kea.hostdb.admin',
+    'kea.host_config': 'kea.config.host_config',
+    'kea.host_connection': 'kea.hostdb.connector',
+    'kea.host_fixed': 'kea.hostdb.fixed_addresses',
+    'kea.host_ledger': 'kea.hostdb.ledger',
+    'kea.host_options': 'kea.hostdb.wire_options',
+    'kea.host_overlay': 'kea.hostdb.overlays',
+    'kea.host_rows': 'kea.hostdb.served_rows',
+    'kea.host_switch': 'kea.hostdb.switch',
+    'kea.host_tables': 'kea.hostdb.tables',
+    'kea.hosts': 'kea.hostdb.hosts',
+    'kea.leases': 'kea.control.leases',
+    'kea.reservations': 'kea.hostdb.reservations',
+    'kea.subnets': 'kea.control.subnets',
+    'mac': 'common.mac',
+    'metrics': 'common.metrics',
+    'redact': 'common.redact',
+    'seams': 'compat.seams',
+    'urls': 'conf.urls',
+}
+
+#: Single names that left a module, by the path that the module has today.
+NAMES = {
+    'api.standalone:choose_database': 'compat.connections:choose_database',
+    'compat.seams:attach_get_boot_config': '_released.adaptors:attach_get_boot_config',
+    'compat.seams:watch_ipxe_interfaces': '_released.adaptors:watch_ipxe_interfaces',
+    'conductor.boot_files:folder_of': '_released.adaptors:folder_of',
+    'conductor.boot_files:script_stamp': '_released.adaptors:script_stamp',
+    'conf.urls:SCRIPT_NAME': 'conf.urls:ROOT_SCRIPT_NAME',
+    'diagnostics.dry_run:conductor_is_out_of_reach': (
+        'compat.connections:conductor_is_out_of_reach'
+    ),
+    'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',
+    'drivers.modules.ipxe_downloads:mask': '_released.adaptors:mask',
+    'drivers.modules.ipxe_rebuild:CannotRebuild': 'common.exception:CannotRebuild',
+    'drivers.modules.ipxe_script:InvalidScript': (
+        'drivers.modules.script_file:InvalidScript'
+    ),
+    'drivers.modules.ipxe_script:MAX_BYTES': 'drivers.modules.script_file:MAX_BYTES',
+    'drivers.modules.ipxe_script:Token': '_released.adaptors:Token',
+    'drivers.modules.ipxe_script:check_size': 'drivers.modules.script_file:check_size',
+    'holder:STOCK_INTERFACES': '_released.adaptors:STOCK_INTERFACES',
+    'kea.config.ha:State': 'kea.control.pair_state:State',
+    'kea.config.ha:state': 'kea.control.pair_state:ask',
+    'serving.scripts:is_absent': 'compat.rpcapi:is_absent',
+    'serving.scripts:is_invalid': 'compat.rpcapi:is_invalid',
+}

@@ -1,0 +1,29 @@
+"""A node's whole row in one query. Ironic's ORM takes five round trips for it."""
+
+from typing import Any
+
+from ironic.common import exception
+from ironic.db.sqlalchemy import models
+import sqlalchemy as sa
+
+from ironic_netboot.compat import database
+
+_NODES, _TRAITS = models.Node.__table__, models.NodeTrait.__table__
+_NODE_COLUMNS, _TRAIT_COLUMNS = _NODES.c.keys(), _TRAITS.c.keys()
+_BY_UUID = (
+    sa.select(_NODES, _TRAITS)
+    .outerjoin(_TRAITS, _TRAITS.c.node_id == _NODES.c.id)
+    .where(_NODES.c.uuid == sa.bindparam('uuid'))
+)
+
+
+def load(uuid: str) -> dict[str, Any]:
+    rows = database.read(_BY_UUID, {'uuid': uuid})
+    if not rows:
+        raise exception.NodeNotFound(node=uuid)
+    split = len(_NODE_COLUMNS)
+    traits = [dict(zip(_TRAIT_COLUMNS, row[split:], strict=True)) for row in rows]
+    return dict(
+        zip(_NODE_COLUMNS, rows[0][:split], strict=True),
+        traits=[each for each in traits if each['trait'] is not None],
+    )

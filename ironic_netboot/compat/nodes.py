@@ -1,0 +1,62 @@
+"""Finding a node by MAC, at the cost of one indexed query."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+from typing import Any
+
+from ironic import objects
+from ironic.common import exception
+from ironic.common.context import RequestContext
+from ironic.db.sqlalchemy import models
+import sqlalchemy as sa
+
+from ironic_netboot.common.mac import MAC
+from ironic_netboot.compat import connections
+from ironic_netboot.compat import database
+
+
+@dataclasses.dataclass(frozen=True)
+class Node:
+    """The fields of Ironic's node that a boot request needs."""
+
+    uuid: str
+    provision_state: str
+    driver: str
+    conductor_group: str
+    boot_interface: str | None
+    owner: str | None
+    lessee: str | None
+    inspection_started_at: datetime.datetime | None
+    driver_internal_info: dict[str, Any] | None
+
+
+_FIELDS = [field.name for field in dataclasses.fields(Node)]
+_NODES, _PORTS = models.Node.__table__, models.Port.__table__
+_BY_MAC = (
+    sa.select(*(_NODES.c[name] for name in _FIELDS))
+    .join(_PORTS, _PORTS.c.node_id == _NODES.c.id)
+    .where(_PORTS.c.address == sa.bindparam('mac'))
+)
+
+
+def find(context: RequestContext, mac: MAC) -> Node | None:
+    if connections.database_is_behind_rpc():
+        return _find_through_conductor(context, mac)
+    # Ironic's own query loads every column, the tags and the traits.
+    rows = database.read(_BY_MAC, {'mac': mac})
+    return Node(*rows[0]) if rows else None
+
+
+def _find_through_conductor(context: RequestContext, mac: MAC) -> Node | None:
+    """With [DEFAULT]use_rpc_for_database the API has no database of its own."""
+    try:
+        node = objects.Node.get_by_port_addresses(context, [mac])
+    except exception.NodeNotFound:
+        return None
+    return from_object(node)
+
+
+def from_object(node: objects.Node) -> Node:
+    return Node(*(getattr(node, name) for name in _FIELDS))

@@ -1,0 +1,277 @@
+"""Every patch of Ironic, and every use of its private names.
+
+Ironic's modules read options as they are imported, so each is imported here
+only when it is needed, after the configuration has been parsed.
+"""
+
+from collections.abc import Callable
+from collections.abc import Iterable
+import functools
+import importlib
+from importlib import metadata
+from typing import Any
+from typing import Protocol
+
+from oslo_config import cfg
+
+from ironic_netboot.common import exception
+from ironic_netboot.conf import CONF
+
+_BOOT_INTERFACE = 'ironic.drivers.base:BootInterface'
+_CREATE_ROOT_SCRIPT = 'ironic.common.pxe_utils:create_ipxe_boot_script'
+_RPC_SERVICE = 'ironic.conductor.rpc_service:RPCService'
+_PREPARE_CALL = 'ironic.conductor.rpcapi:ConductorAPI._prepare_call'
+_JSON_RPC_SESSIONS = 'ironic.common.json_rpc.client:_SESSIONS'
+_JSON_RPC_GET_SESSION = 'ironic.common.json_rpc.client:_get_session'
+_JSON_RPC_CALL = 'ironic.common.json_rpc.client:_CallContext'
+_START_HTTP_SERVER = 'ironic.common.wsgi_service:BaseWSGIService.start'
+_MANAGER = 'ironic.conductor.manager:ConductorManager'
+_PREPARE_METHODS = {'prepare_ramdisk': 'ramdisk', 'prepare_instance': 'instance'}
+_CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
+_GET_NODE_ROW = 'ironic.db.sqlalchemy.api:Connection.get_node_by_uuid'
+_PROCESS_EVENT = 'ironic.conductor.task_manager:TaskManager.process_event'
+_V1_ROUTES = 'ironic.api.controllers.v1:Controller._subcontroller_map'
+_KEPT_CONNECTIONS = 256
+_LISTEN_BACKLOG = 1024
+
+API_SEAMS = (
+    _START_HTTP_SERVER,
+    _PREPARE_CALL,
+    _JSON_RPC_SESSIONS,
+    _JSON_RPC_GET_SESSION,
+    f'{_JSON_RPC_CALL}._debug_log_rpc',
+    f'{_JSON_RPC_CALL}._handle_error',
+)
+CONDUCTOR_SEAMS = (
+    _BOOT_INTERFACE,
+    _GET_NODE_ROW,
+    _PROCESS_EVENT,
+    _CREATE_ROOT_SCRIPT,
+    _RPC_SERVICE,
+    _START_HTTP_SERVER,
+    f'{_MANAGER}._spawn_worker',
+    f'{_MANAGER}._mapped_to_this_conductor',
+)
+
+
+def _locate(seam: str) -> tuple[Any, str]:
+    """Return the object that has the seam, and the attribute's name."""
+    module, _, path = seam.partition(':')
+    *parents, name = path.split('.')
+    try:
+        owner = functools.reduce(getattr, parents, importlib.import_module(module))
+        getattr(owner, name)
+    except (ImportError, AttributeError) as error:
+        raise exception.IncompatibleIronic(
+            f'ironic-netboot needs {seam}, which Ironic '
+            f'{metadata.version("ironic")} does not have: {error}'
+        ) from None
+    return owner, name
+
+
+def _get(seam: str) -> Any:
+    return getattr(*_locate(seam))
+
+
+def _wrap(seam: str, wrapper: Callable[..., Any]) -> None:
+    """Send calls to ``wrapper(original, ...)``, in place of any earlier wrapper."""
+    owner, name = _locate(seam)
+    current = getattr(owner, name)
+    original = getattr(current, '_netboot_original', current)
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    wrapped._netboot_original = original  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
+
+
+def require(seams: tuple[str, ...]) -> None:
+    for seam in seams:
+        _locate(seam)
+
+
+def substitute_service(make: Callable[..., Any]) -> None:
+    """Have Ironic's ``main()`` run ``make(host, ...)`` in place of its own service.
+
+    Ironic makes that call after it has parsed the configuration.
+    """
+    owner, name = _locate(_RPC_SERVICE)
+    service_class = getattr(owner, name)
+
+    def make_service(host: str, module: str, manager: str, **kwargs: Any) -> Any:
+        setattr(owner, name, service_class)
+        return make(host, **kwargs)
+
+    setattr(owner, name, make_service)
+
+
+def of_boot_interfaces(classes: Iterable[str]) -> tuple[str, ...]:
+    """Return the seams that ``watch_boot_interface`` needs in these classes."""
+    methods = (*_PREPARE_METHODS, *_CLEAN_UP_METHODS)
+    return tuple(f'{each}.{method}' for each in classes for method in methods)
+
+
+def is_one_of(boot: object, classes: Iterable[str]) -> bool:
+    return isinstance(boot, tuple(map(_get, classes)))
+
+
+def give_get_boot_config(
+    method: Callable[..., str], interface: str = _BOOT_INTERFACE
+) -> None:
+    """Add the method to one of Ironic's classes, by default the base of them all."""
+    # Hardware types accept only the exact stock classes, never a subclass.
+    _get(interface).get_boot_config = method
+
+
+def attach_root_script(write: Callable[[], None]) -> None:
+    def create(original: Callable[[], None]) -> None:
+        (write if CONF.pxe.ipxe_use_boot_config_api else original)()
+
+    _wrap(_CREATE_ROOT_SCRIPT, create)
+
+
+def watch_boot_interface(
+    interface: str,
+    around_prepare: Callable[[Any, str, Callable[[], None]], None],
+    around_clean_up: Callable[[Any, Callable[[], None]], None],
+) -> None:
+    """Pass the class's ``prepare_*`` and ``clean_up_*`` calls through our functions.
+
+    Each gets the task, and last a function that makes Ironic's own call. Between
+    them ``around_prepare`` gets what is prepared: "ramdisk" or "instance".
+    """
+
+    def watcher(around: Callable[..., None], *details: str) -> Callable[..., None]:
+        def watch(
+            original: Callable[..., None],
+            boot: Any,
+            task: Any,
+            *args: Any,
+            **kwargs: Any,
+        ) -> None:
+            around(task, *details, lambda: original(boot, task, *args, **kwargs))
+
+        return watch
+
+    for method, kind in _PREPARE_METHODS.items():
+        _wrap(f'{interface}.{method}', watcher(around_prepare, kind))
+    for method in _CLEAN_UP_METHODS:
+        _wrap(f'{interface}.{method}', watcher(around_clean_up))
+
+
+def watch_state_changes(changed: Callable[[Any, str], None]) -> None:
+    """Report each task with its node's former state, before any work starts."""
+
+    def process_event(
+        original: Callable[..., None], task: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        former_state = task.node.provision_state
+        original(task, *args, **kwargs)
+        changed(task, former_state)
+
+    _wrap(_PROCESS_EVENT, process_event)
+
+
+def enlarge_http_servers() -> None:
+    """Make room for boot requests in Ironic's built-in API and JSON-RPC servers."""
+
+    def start(original: Callable[[Any], None], service: Any) -> None:
+        # With cheroot's backlog of 5, a burst waits seconds for TCP to try again.
+        service.server.request_queue_size = _LISTEN_BACKLOG
+        # With its 10, a few API workers already have to connect for each call.
+        service.server.keep_alive_conn_limit = _KEPT_CONNECTIONS
+        if service.name == 'ironic_api' and 'netboot' in CONF.api.middleware:
+            service.server.numthreads += CONF.netboot.max_requests
+        original(service)
+
+    _wrap(_START_HTTP_SERVER, start)
+
+
+def mount_in_v1(name: str, controller: object) -> None:
+    """Serve ``/v1/<name>`` inside Ironic's stack, so behind its authentication."""
+    _get(_V1_ROUTES)[name] = controller
+
+
+class QuickUUID(str):
+    """A node's UUID, marked so that Ironic loads the node by our own query."""
+
+
+def attach_quick_node_query(load: Callable[[str], Any]) -> None:
+    """Have Ironic call ``load`` for a QuickUUID, in place of its slower query."""
+
+    def get_node(original: Callable[..., Any], dbapi: Any, node_uuid: str) -> Any:
+        quick = isinstance(node_uuid, QuickUUID)
+        return load(str(node_uuid)) if quick else original(dbapi, node_uuid)
+
+    _wrap(_GET_NODE_ROW, get_node)
+
+
+def spawn_worker(manager: Any, work: Callable[[], None]) -> None:
+    # The reserved pool stays free for the operator's own API calls.
+    manager._spawn_worker(work, _allow_reserved_pool=False)
+
+
+def ring_gives(manager: Any, node: Any) -> bool:
+    return manager._mapped_to_this_conductor(
+        node.uuid, node.driver, node.conductor_group
+    )
+
+
+def parse_kernel_arguments(text: str) -> dict[str, Any]:
+    """Parse as this release of Ironic does for an inspection."""
+    # From 35.1 Ironic has a strict parser, but only 39 uses it for inspection.
+    if not getattr(CONF.conductor, 'disable_kernel_parameter_parsing', True):
+        parser = _get('ironic.common.kernel_parameters:KernelCommandLine')
+        if hasattr(parser, 'as_parameter_set'):
+            return dict(parser.parse(text).as_parameter_set().asdict())
+    return dict(_get('ironic.common.utils:parse_kernel_params')(text))
+
+
+def prepare_call(conductor_api: Any, topic: str) -> Any:
+    # Every conductor speaks 1.0, whatever [DEFAULT]pin_release_version says.
+    return conductor_api._prepare_call(topic=topic, version='1.0')
+
+
+class JsonRpcSession(Protocol):
+    def post(self, url: str, json: dict[str, Any]) -> Any: ...
+
+
+def json_rpc_auth() -> Any:
+    """Return the authentication plug-in that Ironic made from ``[json_rpc]``."""
+    return _get(_JSON_RPC_GET_SESSION)('json_rpc').session.auth
+
+
+def json_rpc_caller(
+    session: JsonRpcSession,
+    check_error: Callable[[dict[str, Any]], None],
+    purpose: str,
+) -> Callable[[Any], Any]:
+    """Return a function that moves one of Ironic's prepared calls to ``session``.
+
+    Ironic's client picks its session by option group, and has no time-out for
+    one call. So our calls get a group of their own that repeats ``[json_rpc]``.
+    """
+    group = f'netboot_{purpose}_json_rpc'
+    for name in ('use_ssl', 'client_use_ssl'):
+        CONF.register_opt(cfg.BoolOpt(name), group=group)
+        CONF.set_override(name, CONF.json_rpc[name], group=group)
+    _get(_JSON_RPC_SESSIONS)[group] = session
+
+    class Call(_get(_JSON_RPC_CALL)):  # type: ignore[misc]
+        def _debug_log_rpc(self, *args: Any, **kwargs: Any) -> None:
+            """Log nothing: the answer is a script, which can hold passwords."""
+
+        def _handle_error(self, error: dict[str, Any] | None) -> None:
+            if error:
+                check_error(error)
+            super()._handle_error(error)
+
+    return lambda call: Call(
+        call.host,
+        call.serializer,
+        port=call.port,
+        allowed_exception_namespaces=call.allowed_exception_namespaces,
+        conf_group=group,
+    )

@@ -1,0 +1,101 @@
+"""The table of boot formats: the kinds of script that the API can serve.
+
+To add one, write a module in this folder with the functions of ``Handler``, and
+add its row to ``FORMATS``. The gate, the holder record, takeover, the sweep and
+``explain`` all go by this table.
+"""
+
+from collections.abc import Mapping
+import dataclasses
+import importlib
+from typing import Any
+from typing import Protocol
+
+from ironic_netboot import holder
+from ironic_netboot.drivers.modules.script_file import Download
+
+__all__: list[str] = []
+
+
+class Handler(Protocol):
+    """The functions of a format's module. ``ipxe_config`` is one."""
+
+    def files_root(self) -> str:
+        """Return the folder in which Ironic makes a folder for each node."""
+
+    def script_path(self, node_uuid: str) -> str:
+        """Return the file that Ironic writes the node's script to."""
+
+    def get_boot_config(self, boot: Any, task: Any, name: str, /) -> str:
+        """Read the node's script. This becomes a method of the boot interfaces."""
+
+    def check(self, text: str) -> str:
+        """Return the script as firmware may get it, or raise InvalidScript."""
+
+    def boots_agent(self, node_uuid: str) -> bool:
+        """Does the script on this disk boot the agent, and not the instance?"""
+
+    def rebuild(self, task: Any, record: holder.Record) -> bool:
+        """Make the node's files on this conductor. False if it needs none."""
+
+    def remove(self, task: Any) -> None:
+        """Delete the node's files from this conductor."""
+
+    def downloads(self, script: str) -> list[Download]:
+        """Return what the script makes the machine fetch, for ``explain``."""
+
+
+@dataclasses.dataclass(frozen=True)
+class BootFormat:
+    #: The NAME in /v1/boot/<MAC>/<NAME>.
+    file_name: str
+    #: A third-party boot interface's file with this ending is checked too.
+    suffix: str
+    #: What a report calls one such file.
+    title: str
+    #: Ironic's boot interfaces that write it: each one's name, and its class.
+    interfaces: Mapping[str, str]
+    #: The name of its module in this folder.
+    module: str
+
+    @property
+    def handler(self) -> Handler:
+        # Imported at first use: it loads Ironic's drivers, which would cost each
+        # API worker 18 MB for nothing.
+        return importlib.import_module(f'{__package__}.{self.module}')
+
+
+IPXE = BootFormat(
+    file_name='boot.ipxe',
+    suffix='.ipxe',
+    title='an iPXE script',
+    interfaces={
+        'ipxe': 'ironic.drivers.modules.ipxe:iPXEBoot',
+        'http-ipxe': 'ironic.drivers.modules.ipxe:iPXEHttpBoot',
+    },
+    module='ipxe_config',
+)
+
+FORMATS = [IPXE]
+
+
+def of_interface(name: str | None) -> BootFormat | None:
+    """Return None for a boot interface that is not in the table."""
+    return next((each for each in FORMATS if name in each.interfaces), None)
+
+
+def of_node(node: holder.Node) -> BootFormat:
+    """A boot interface outside the table is taken for a subclass of iPXE's."""
+    return of_interface(node.boot_interface) or IPXE
+
+
+def of_file(name: str) -> BootFormat | None:
+    return next((each for each in FORMATS if name.endswith(each.suffix)), None)
+
+
+def interface_names() -> list[str]:
+    return [name for each in FORMATS for name in each.interfaces]
+
+
+def interface_classes() -> list[str]:
+    return [path for each in FORMATS for path in each.interfaces.values()]

@@ -1,0 +1,50 @@
+"""What the scripts of all boot formats share: a size limit, and how one is read."""
+
+from collections.abc import Callable
+import dataclasses
+
+from ironic.common import exception
+
+__all__: list[str] = []
+
+MAX_BYTES = 1024 * 1024
+
+
+class InvalidScript(ValueError):
+    """The text must not be sent to firmware."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Download:
+    """A file that a script makes the machine fetch."""
+
+    command: str
+    #: As the script has it, without secrets.
+    shown: str
+    url: str = dataclasses.field(repr=False)
+    #: False if the boot goes on without it, or may take another branch.
+    needed: bool = True
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InvalidScript(f'it is over the limit of {MAX_BYTES} bytes')
+
+
+def read(path: str, check: Callable[[str], str]) -> str:
+    """Return the checked script, or raise an error that can cross Ironic's RPC."""
+    try:
+        with open(path, 'rb') as file:
+            content = file.read(MAX_BYTES + 1)
+        check_size(len(content))
+        return check(content.decode())
+    except (FileNotFoundError, NotADirectoryError):
+        raise exception.NotFound(f'{path} does not exist') from None
+    except OSError as error:
+        raise exception.TemporaryFailure(
+            f'cannot read {path}: {error.strerror}'
+        ) from None
+    except UnicodeDecodeError:
+        raise exception.Invalid(f'{path} is not served: it is not UTF-8') from None
+    except InvalidScript as error:
+        raise exception.Invalid(f'{path} is not served: {error}') from None

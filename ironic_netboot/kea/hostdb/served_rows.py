@@ -1,0 +1,236 @@
+"""Write overlays to the rows that Kea serves, in a few statements for many MACs."""
+
+import collections
+from collections.abc import Mapping
+from collections.abc import Sequence
+import dataclasses
+from typing import Any
+import zlib
+
+import sqlalchemy as sa
+
+from ironic_netboot.kea.hostdb import ledger
+from ironic_netboot.kea.hostdb import overlays
+from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import tables
+from ironic_netboot.kea.hostdb.tables import hosts
+from ironic_netboot.kea.options import Json
+
+# An operator's option that one of ours replaces waits in this option space,
+# from which Kea sends nothing.
+ASIDE = 'ironic-netboot-aside'
+
+_Wanted = Mapping[bytes, reservations.Reservation | None]
+
+
+def write(
+    connection: sa.Connection,
+    wanted: _Wanted,
+    before: Mapping[bytes, ledger.Entry | None],
+) -> dict[bytes, ledger.Entry | None]:
+    """Return the new ledger entries. The caller has locked the old ones."""
+    covered: dict[bytes, list[Json]] = {mac: [] for mac in wanted}
+    digests = dict.fromkeys(wanted, 0)
+    for version in (4, 6):
+        rows = _lock_rows(connection, version, wanted)
+        options = _read_options(connection, version, rows)
+        changes = _Changes(version)
+        for row in rows:
+            mac = bytes(row.dhcp_identifier)
+            fields, record = changes.set_fields(row, wanted[mac], before.get(mac))
+            count = changes.set_options(row, wanted[mac], options[row.host_id])
+            covered[mac] += record
+            digests[mac] ^= _digest(row.host_id, row.subnet, *fields.values(), count)
+        changes.execute(connection)
+        _release(connection, version, [row for row in rows if _is_spare(row, wanted)])
+    return {
+        mac: ledger.Entry(new, covered[mac], digests[mac]) if new else None
+        for mac, new in wanted.items()
+    }
+
+
+def digests(connection: sa.Connection, macs: list[bytes] | None) -> dict[bytes, int]:
+    """Sum up each MAC's rows, as ``write`` did, without fetching their options."""
+    found: dict[bytes, int] = collections.defaultdict(int)
+    for version, options in tables.options.items():
+        count = sa.select(sa.func.count()).where(options.c.host_id == hosts.c.host_id)
+        query = _select(version, macs).add_columns(count.scalar_subquery())
+        for mac, *summary in connection.execute(query):
+            found[bytes(mac)] ^= _digest(*summary)
+    return found
+
+
+def _digest(*summary: object) -> int:
+    return zlib.crc32(ascii(summary).encode())
+
+
+def _select(version: int, macs: list[bytes] | None) -> sa.Select:
+    subnet = tables.subnet_id[version]
+    return sa.select(
+        hosts.c.dhcp_identifier,
+        hosts.c.host_id,
+        subnet.label('subnet'),
+        *(hosts.c[name] for name in overlays.COLUMNS[version]),
+    ).where(
+        tables.identified(tables.BY_MAC, macs),
+        # PostgreSQL's indexes by MAC leave out the rows with no subnet.
+        subnet.is_not(None),
+        subnet != ledger.SUBNET_ID,
+    )
+
+
+def _lock_rows(connection: sa.Connection, version: int, wanted: _Wanted) -> list[Any]:
+    """Return the rows of the MACs, with a global one for each that is wanted."""
+    query = _select(version, list(wanted)).add_columns(hosts.c.user_context)
+    query = query.with_for_update()
+    rows = list(connection.execute(query))
+    present = {
+        bytes(row.dhcp_identifier) for row in rows if row.subnet == tables.GLOBAL
+    }
+    new_rows = [
+        {
+            'dhcp_identifier': mac,
+            'dhcp_identifier_type': tables.BY_MAC,
+            tables.subnet_id[version].name: tables.GLOBAL,
+            'user_context': ledger.MARK,
+        }
+        for mac, new in wanted.items()
+        if new and mac not in present
+    ]
+    if not new_rows:
+        return rows
+    connection.execute(hosts.insert(), new_rows)
+    return list(connection.execute(query))
+
+
+def _read_options(
+    connection: sa.Connection, version: int, rows: Sequence[Any]
+) -> dict[int, list[Any]]:
+    table = tables.options[version]
+    found = collections.defaultdict(list)
+    query = table.select().where(table.c.host_id.in_([row.host_id for row in rows]))
+    for option in connection.execute(query):
+        found[option.host_id].append(option)
+    return found
+
+
+@dataclasses.dataclass
+class _Changes:
+    """What one IP version's rows need. What is right already is not written."""
+
+    version: int
+    fields: list[Json] = dataclasses.field(default_factory=list)
+    deleted: list[int] = dataclasses.field(default_factory=list)
+    moved: list[Json] = dataclasses.field(default_factory=list)
+    added: list[Json] = dataclasses.field(default_factory=list)
+
+    def _overlay(self, new: reservations.Reservation | None) -> overlays.Overlay:
+        return overlays.build(new, self.version) if new else overlays.Overlay()
+
+    def set_fields(
+        self,
+        row: Any,
+        new: reservations.Reservation | None,
+        before: ledger.Entry | None,
+    ) -> tuple[overlays.Fields, list[Json]]:
+        """Return the row's new fields, and the ledger's record of what they cover."""
+        now = {name: getattr(row, name) for name in overlays.COLUMNS[self.version]}
+        theirs = overlays.uncover(now, self._covered(row, before), self.version)
+        try:
+            fields, covered = overlays.cover(theirs, self._overlay(new), self.version)
+        except reservations.InvalidReservation as error:
+            raise reservations.InvalidReservation(
+                f'reservation for {row.dhcp_identifier.hex(":")}: {error}'
+            ) from None
+        if fields != now:
+            self.fields.append({'id': row.host_id, **fields})
+        place = {'version': self.version, 'host': row.host_id, 'subnet': row.subnet}
+        return fields, [place | {'fields': covered}] if covered else []
+
+    def _covered(self, row: Any, before: ledger.Entry | None) -> overlays.Covered:
+        # Kea's reservation-update gives a row a new id; an UPDATE, a new subnet.
+        for key, value in (('host', row.host_id), ('subnet', row.subnet)):
+            for record in before.covered if before else ():
+                if (record['version'], record[key]) == (self.version, value):
+                    return record['fields']
+        return {}
+
+    def set_options(
+        self, row: Any, new: reservations.Reservation | None, options: list[Any]
+    ) -> int:
+        """Return how many options the row will have."""
+        space = f'dhcp{self.version}'
+        # Kea takes an option with no space to be in the main one.
+        aside = {space: ASIDE, None: f'{ASIDE}-null', '': f'{ASIDE}-empty'}
+        back = {there: here for here, there in aside.items()}
+        ours = self._overlay(new).options
+        missing = dict(ours)
+        count = len(options)
+        for option in options:
+            if ledger.is_mark(option.user_context):
+                if missing.get(option.code) == (option.value, option.persistent):
+                    del missing[option.code]
+                else:
+                    self.deleted.append(option.option_id)
+                    count -= 1
+            elif option.space in (moves := aside if option.code in ours else back):
+                self.moved.append(
+                    {'id': option.option_id, 'space': moves[option.space]}
+                )
+        self.added += [
+            {
+                'host_id': row.host_id,
+                'scope_id': tables.HOST_SCOPE,
+                'space': space,
+                'code': code,
+                'value': value,
+                'persistent': persistent,
+                'user_context': ledger.MARK,
+            }
+            for code, (value, persistent) in missing.items()
+        ]
+        return count + len(missing)
+
+    def execute(self, connection: sa.Connection) -> None:
+        table = tables.options[self.version]
+        if self.deleted:
+            connection.execute(
+                table.delete().where(table.c.option_id.in_(self.deleted))
+            )
+        for statement, rows in (
+            (hosts.update().where(hosts.c.host_id == sa.bindparam('id')), self.fields),
+            (table.update().where(table.c.option_id == sa.bindparam('id')), self.moved),
+            (table.insert(), self.added),
+        ):
+            if rows:
+                connection.execute(statement, rows)
+
+
+def _is_spare(row: Any, wanted: _Wanted) -> bool:
+    made_by_us = ledger.is_mark(row.user_context)
+    return made_by_us and wanted[bytes(row.dhcp_identifier)] is None
+
+
+def _release(connection: sa.Connection, version: int, rows: Sequence[Any]) -> None:
+    """Delete rows that we made, but hand over those that the operator has filled in."""
+    if not rows:
+        return
+    these = hosts.c.host_id.in_([row.host_id for row in rows])
+    subnet = tables.subnet_id[version]
+    ours = ('host_id', 'dhcp_identifier', 'dhcp_identifier_type', 'user_context')
+    used: list[sa.ColumnElement[bool]] = [
+        column.is_not(None)
+        for column in hosts.c
+        if column.name not in (*ours, subnet.name)
+    ]
+    used += [
+        sa.exists().where(table.c.host_id == hosts.c.host_id)
+        for table in (tables.ipv6_reservations, *tables.options.values())
+    ]
+    # Not a part of the DELETE: MariaDB's trigger may not touch a table that it reads.
+    query = sa.select(hosts.c.host_id).where(
+        these, sa.or_(subnet != tables.GLOBAL, *used)
+    )
+    kept = hosts.c.host_id.in_(connection.scalars(query).all())
+    connection.execute(hosts.update().where(kept).values(user_context=None))
+    connection.execute(hosts.delete().where(these, ~kept))

@@ -1,0 +1,37 @@
+"""The root script as an API host serves it."""
+
+import time
+
+from oslo_log import log
+
+from ironic_netboot.common import exception
+from ironic_netboot.conf import urls
+from ironic_netboot.drivers.modules import root_script
+
+LOG = log.getLogger(__name__)
+
+# iPXE resolves this against the root script's URL, <root>/v1/boot/boot.ipxe.
+SAME_HOST = '../..'
+_LOOK_UP_AGAIN_SECONDS = 60
+
+
+class RootScript:
+    def __init__(self) -> None:
+        self._url: str | None = None
+        self._next_look_up = 0.0
+
+    def get(self) -> str:
+        # Ironic's own URL may come from Keystone's catalog: ask rarely, and let
+        # no boot wait for Keystone to come back.
+        if self._url is None and time.monotonic() >= self._next_look_up:
+            self._next_look_up = time.monotonic() + _LOOK_UP_AGAIN_SECONDS
+            try:
+                self._url = urls.api_root_url()
+            except exception.InvalidConfiguration as error:
+                LOG.warning('The root script cannot name the API: %s', error)
+        if self._url is None and root_script.operators_template():
+            # Its relative URLs lead to http_url, not to this host.
+            raise exception.InvalidConfiguration(
+                'set [pxe]ipxe_config_api_root_url for [pxe]ipxe_boot_script'
+            )
+        return root_script.render(self._url or SAME_HOST, served_by_api=True)

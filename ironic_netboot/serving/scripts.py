@@ -1,0 +1,125 @@
+"""From a MAC to the node's script: find, gate, fetch, and else take over."""
+
+from collections.abc import Callable
+import functools
+import time
+
+from ironic.common.context import RequestContext
+
+from ironic_netboot import holder
+from ironic_netboot.common import redact
+from ironic_netboot.common.mac import MAC
+from ironic_netboot.compat import database
+from ironic_netboot.compat import nodes
+from ironic_netboot.compat import rpcapi
+from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.serving import conductors
+from ironic_netboot.serving import gate
+from ironic_netboot.serving import isolation
+from ironic_netboot.serving import policy
+from ironic_netboot.serving.refusal import Reason
+from ironic_netboot.serving.refusal import Refusal
+
+
+class NodeScripts:
+    """Answers "what should this MAC boot?" with a script, or raises Refusal.
+
+    A process keeps one, and its threads share it: it holds the connections to the
+    conductors, and knows which of them failed lately.
+    """
+
+    def __init__(
+        self, connect: Callable[[], conductors.Conductors] = conductors.Conductors
+    ) -> None:
+        self._connect = connect
+        self._rule = policy.Rule()
+        self._database = isolation.Bulkhead('the database', database.CONNECTIONS)
+
+    @functools.cached_property
+    def _conductors(self) -> conductors.Conductors:
+        # Made at first use, so after the server has forked.
+        return self._connect()
+
+    def get(self, context: RequestContext, mac: MAC, name: str) -> str:
+        return self.of_node(context, self.find(context, mac), mac, name)
+
+    def of_node(
+        self, context: RequestContext, node: nodes.Node, mac: MAC, name: str
+    ) -> str:
+        gate.check_policy(self._rule, node, mac, name)
+        try:
+            gate.check_state(node)
+            return self._fetch(context, node, name)
+        except Refusal as refusal:
+            if node.provision_state in gate.BEFORE_WAIT_STATES:
+                refusal.advise_retry()
+            raise
+
+    def check_database(self, context: RequestContext) -> None:
+        """Raise Refusal unless the query that every boot needs works."""
+        self._query(context, MAC('00:00:00:00:00:00'))
+
+    def _query(self, context: RequestContext, mac: MAC) -> nodes.Node | None:
+        try:
+            with self._database.slot():
+                return nodes.find(context, mac)
+        except Exception as error:
+            raise Refusal(Reason.DATABASE, redact.summary(error)) from None
+
+    def find(self, context: RequestContext, mac: MAC) -> nodes.Node:
+        node = self._query(context, mac)
+        if node is None:
+            raise Refusal(Reason.UNKNOWN_MAC, f'no port has the address {mac}')
+        return node
+
+    def _fetch(self, context: RequestContext, node: nodes.Node, name: str) -> str:
+        gate.check_script_expected(node, name)
+        record = holder.live(node)
+        conductor = record.conductor if record else None
+        try:
+            conductor = conductor or self._conductors.owner_of(node)
+            return self._conductors.get_boot_config(context, conductor, node, name)
+        except Exception as error:
+            failure = error
+
+        detail = f'node {node.uuid}, conductor {conductor}: {redact.summary(failure)}'
+        absent = rpcapi.is_absent(failure)
+        if isinstance(failure, isolation.Busy):
+            raise Refusal(Reason.CONDUCTOR, detail)
+        is_script = name == formats.of_node(node).file_name
+        if record and is_script and not rpcapi.is_invalid(failure):
+            # A holder that only lost its files can make them again itself.
+            excluded = set() if absent else {str(conductor)}
+            raise self._take_over(context, node, record, excluded, detail)
+        if absent and conductor:
+            raise Refusal(Reason.NO_SCRIPT, detail)
+        raise Refusal(
+            Reason.INVALID_SCRIPT if rpcapi.is_invalid(failure) else Reason.CONDUCTOR,
+            detail,
+        )
+
+    def _take_over(
+        self,
+        context: RequestContext,
+        node: nodes.Node,
+        record: holder.Record,
+        excluded: set[str],
+        detail: str,
+    ) -> Refusal:
+        if not CONF.netboot.enable_takeover:
+            return Refusal(Reason.CONDUCTOR, f'{detail}; takeover is turned off')
+        if (pause := record.next_takeover - time.time()) > 0:
+            refusal = Refusal(
+                Reason.CONDUCTOR,
+                f"{detail}; a takeover failed, as the node's history shows, "
+                f'and the next is due in {pause:.0f} s',
+            )
+            refusal.advise_retry(at_least=pause)
+            return refusal
+        try:
+            successor = self._conductors.start_takeover(context, node, record, excluded)
+        except Exception as error:
+            detail += f'; no takeover: {redact.summary(error)}'
+            return Refusal(Reason.CONDUCTOR, detail)
+        return Refusal(Reason.TAKEOVER, f'{detail}; asking {successor} to take over')
