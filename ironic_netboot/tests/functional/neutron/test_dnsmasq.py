@@ -10,7 +10,7 @@ from ironic_netboot.tests.functional.neutron import neutron_kea
 from ironic_netboot.tests.functional.neutron import neutron_survey
 from ironic_netboot.tests.functional.neutron.neutron_base import addresses
 
-MANUAL = neutron_kea.ROOT / 'doc/source/admin/neutron-differences.rst'
+MANUAL = neutron_kea.ROOT / 'doc/source/reference/neutron-differences.rst'
 NO_BINDING = 3
 DOMAIN = b'\x03lab\x07example\0'
 
