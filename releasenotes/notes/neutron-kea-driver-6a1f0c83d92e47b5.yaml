@@ -8,5 +8,5 @@ features:
 issues:
   - |
     The Kea driver for Neutron serves no DNS, so ports' names do not resolve and subnets
-    need ``dns_nameservers``. Each network takes over ten times dnsmasq's memory. On
-    Kea 2 every port change pauses the network's DHCP for a reload.
+    need ``dns_nameservers``. Each network needs more than ten times dnsmasq's memory.
+    On Kea 2 every port change pauses the network's DHCP for a reload.
