@@ -53,9 +53,12 @@ NAMES = {
     'conductor.boot_files:folder_of': '_released.adaptors:folder_of',
     'conductor.boot_files:script_stamp': '_released.adaptors:script_stamp',
     'conf.urls:SCRIPT_NAME': 'conf.urls:ROOT_SCRIPT_NAME',
+    'dhcp.boot_options:BOOT_FILE': 'kea.option_table:LOADER',
     'diagnostics.dry_run:conductor_is_out_of_reach': (
         'compat.connections:conductor_is_out_of_reach'
     ),
+    'dnsmasq.values:MATCH_ONLY': '_released.option_sets:MATCH_ONLY',
+    'dnsmasq.values:TYPES': '_released.option_sets:TYPES',
     'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',
     'drivers.modules.ipxe_downloads:mask': '_released.adaptors:mask',
     'drivers.modules.ipxe_rebuild:CannotRebuild': 'common.exception:CannotRebuild',
@@ -68,6 +71,13 @@ NAMES = {
     'holder:STOCK_INTERFACES': '_released.adaptors:STOCK_INTERFACES',
     'kea.config.ha:State': 'kea.control.pair_state:State',
     'kea.config.ha:state': 'kea.control.pair_state:ask',
+    'kea.hostdb.wire_options:LOADER': 'kea.option_table:LOADER',
+    'kea.hostdb.wire_options:SCRIPT': 'kea.option_table:SCRIPT',
+    'kea.hostdb.wire_options:TFTP_SERVER_ADDRESS': (
+        'kea.option_table:TFTP_SERVER_ADDRESS'
+    ),
+    'kea.hostdb.wire_options:TFTP_SERVER_NAME': ('kea.option_table:TFTP_SERVER_NAME'),
+    'kea.hostdb.wire_options:VENDOR_CLASS': 'kea.option_table:VENDOR_CLASS',
     'serving.scripts:is_absent': 'compat.rpcapi:is_absent',
     'serving.scripts:is_invalid': 'compat.rpcapi:is_invalid',
 }

@@ -9,16 +9,15 @@ from typing import TypeVar
 from urllib import parse
 
 from ironic_netboot.common import exception
+from ironic_netboot.kea import option_table
 
 T = TypeVar('T')
 
 #: Values by ``key``. None takes an option away.
 Changes = dict[str, str | None]
 
-BOOT_FILE = {4: 67, 6: 59}
 #: Stands for the boot file that iPXE gets in place of the loader.
 SCRIPT = 'script'
-_CLIENT_ID = 61
 
 _NAME = re.compile(r'(?:(?P<tag>[^,]+),)?(?:option6?:)?(?P<code>[0-9]{1,5})')
 _IPXE_TAGS = ('tag:ipxe', 'tag:ipxe6', '175')
@@ -45,7 +44,7 @@ def _split(option: Mapping[str, Any]) -> tuple[int, str | None, int, str | None]
         raise InvalidOption(f'DHCP option {name!r} is for IP version {version!r}')
     tag, code = match['tag'], int(match['code'])
     known_tag = tag in _IPXE_TAGS or tag in _FIRMWARE_TAGS
-    if tag and not (known_tag and code == BOOT_FILE[int(version)]):
+    if tag and not (known_tag and code == option_table.LOADER[int(version)]):
         raise InvalidOption(
             f'DHCP option {name!r} has a tag, but only the boot file can have one, '
             'and only that of iPXE'
@@ -58,11 +57,12 @@ def read(options: Iterable[Mapping[str, Any]]) -> Changes:
     with_loader = {version for version, tag, _, _ in entries if tag in _FIRMWARE_TAGS}
     changes: Changes = {}
     for version, tag, code, value in entries:
-        if (version, code) == (4, _CLIENT_ID):
+        if (version, code) == (4, option_table.CLIENT_ID):
             # It tells Neutron how to recognise a client. Kea goes by the MAC.
             continue
-        is_the_rest = not tag and code == BOOT_FILE[version] and version in with_loader
-        for_ipxe = tag in _IPXE_TAGS or is_the_rest
+        # Beside a boot file that is tagged "not iPXE", the untagged one is iPXE's.
+        is_untagged_file = not tag and code == option_table.LOADER[version]
+        for_ipxe = tag in _IPXE_TAGS or (is_untagged_file and version in with_loader)
         changes[key(version, SCRIPT if for_ipxe else code)] = value
     return changes
 

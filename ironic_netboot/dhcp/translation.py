@@ -6,20 +6,22 @@ from urllib import parse
 
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import site
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import reservations
 
-_VENDOR_CLASS = '60'
-_HTTP_CLIENT = 'HTTPClient'
-_TFTP_NAME, _TFTP_ADDRESS = '66', '150'
-# Not an option: dnsmasq's name for the BOOTP field.
-_NEXT_SERVER = '255'
+# A record keeps the codes as text.
+_VENDOR_CLASS = str(option_table.VENDOR_CLASS[4])
+_TFTP_NAME = str(option_table.TFTP_SERVER_NAME)
+_TFTP_ADDRESS = str(option_table.TFTP_SERVER_ADDRESS)
+_NEXT_SERVER = str(option_table.NEXT_SERVER)
 _TFTP_CODES = (_TFTP_NAME, _TFTP_ADDRESS, _NEXT_SERVER)
+_HTTP_CLIENT = 'HTTPClient'
 
 Values = dict[str, str]
 
 
 def _loader_code(version: int) -> str:
-    return str(boot_options.BOOT_FILE[version])
+    return str(option_table.LOADER[version])
 
 
 def _is_http(url: str) -> bool:

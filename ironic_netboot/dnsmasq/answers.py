@@ -19,8 +19,11 @@ from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.dnsmasq.report import Report
 from ironic_netboot.kea import addresses
-from ironic_netboot.kea import boot
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea import options
+from ironic_netboot.kea.option_table import Quirk
+from ironic_netboot.kea.option_table import Taker
+from ironic_netboot.kea.option_table import Type
 from ironic_netboot.kea.options import Json
 
 DIRECTIVES = {
@@ -30,23 +33,6 @@ DIRECTIVES = {
     'domain',
     'port',
     'dhcp-no-override',
-}
-
-_ROUTER, _DOMAIN, _BROADCAST, _SERVER_NAME, _FILE, _NEXT_SERVER = 3, 15, 28, 66, 67, 255
-_DNS = {4: 6, 6: 23}
-# With no value these are not sent at all.
-_SUPPRESSIBLE = {4: {3, 6, 12, 15, 28}, 6: {23}}
-# Kea fills these in itself, or needs a definition of their contents.
-_KEAS_OWN = {
-    4: {1, 43, *range(50, 60), 61, 80, 81, 82, 120, 124, 125},
-    6: {*range(1, 7), 8, 9, 11, 13, 14, 15, 16, 17, 25, 26, 39},
-}
-# Kea 2.2 has no definition of these, or another one, so it takes only hexadecimal.
-_UNDEFINED = {(4, 150)}
-# The BOOTP fields, with the length that each holds.
-_FIELDS = {
-    _SERVER_NAME: ('server-hostname', 63),
-    _FILE: ('boot-file-name', boot.MAX_FILE_FIELD),
 }
 
 
@@ -97,14 +83,15 @@ class Answers:
             self._fields_only = True
 
     def _read_option(self, option: values.Option) -> None:
-        if option.code in _KEAS_OWN[self._version]:
+        row = option_table.row(self._version, option.code)
+        if Taker.CONVERTER not in row.takers:
             raise NoEquivalent(f'Kea does not take option {option.code} as plain data')
         value = option.encode(
             ipaddress.ip_address(bytes(4 if self._version == 4 else 16))
         )
         if self._version == 4 and len(value) > 255:
             raise ValueError('a DHCPv4 option holds 255 octets')
-        if not value and option.code not in _SUPPRESSIBLE[self._version]:
+        if not value and Quirk.PRESET not in row.quirks:
             reason = 'Kea leaves the option out where dnsmasq sends an empty one'
             self._report.add(option.line, Kind.DIFFERS, reason)
         self._options.append(option)
@@ -120,7 +107,10 @@ class Answers:
         if re.search('[A-Za-z]', server):
             raise NoEquivalent("Kea needs the server's address, not its name")
         address = values.address(server, 4) if server not in ('', '0.0.0.0') else None
-        texts = {_FILE: values.raw(file), _SERVER_NAME: values.raw(name)}
+        texts = {
+            option_table.LOADER[4]: values.raw(file),
+            option_table.TFTP_SERVER_NAME: values.raw(name),
+        }
         if any(len(each) > 255 for each in texts.values()):
             raise ValueError('a DHCPv4 option holds 255 octets')
         self._boots.append(_Boot(line, tuple(needs), texts, address))
@@ -142,7 +132,8 @@ class Answers:
         return [
             addresses.parse_address(each)
             for option in self._options
-            if (self._version, option.code) == (4, _ROUTER) and subnet.relayed
+            if (self._version, option.code) == (4, option_table.ROUTER)
+            and subnet.relayed
             for each in filter(None, option.fields)
         ]
 
@@ -201,7 +192,7 @@ class Answers:
                 yield Rule(each.line, test, settings)
 
     def _field(self, line: Line, code: int, value: bytes) -> Json:
-        key, limit = _FIELDS[code]
+        key, limit = option_table.BOOTP_FIELDS[code]
         if len(value) > limit or not re.fullmatch(b'[ -~]*', value):
             reason = f'only option {code} carries the text: the BOOTP field takes'
             self._report.add(line, Kind.DIFFERS, f'{reason} {limit} ASCII characters')
@@ -233,18 +224,22 @@ class Answers:
         """What dnsmasq sends with no line that says so."""
         first = subnet.ranges[0]
         texts = (
-            {_DNS[self._version]: str(subnet.link.address)} if self._serves_dns else {}
+            {option_table.DNS_SERVER[self._version]: str(subnet.link.address)}
+            if self._serves_dns
+            else {}
         )
         if self._version == 4:
-            texts[_BROADCAST] = str(first.broadcast)
-            texts[_ROUTER] = '' if subnet.relayed else str(subnet.link.address)
+            texts[option_table.BROADCAST] = str(first.broadcast)
+            texts[option_table.ROUTER] = (
+                '' if subnet.relayed else str(subnet.link.address)
+            )
             chosen = None
             domains = sorted(self._domains, key=lambda d: d[0] is not None)
             for network, name, line in domains:
                 if network is None or all(
                     subnet.network[i] in network for i in (0, -1)
                 ):
-                    texts[_DOMAIN], chosen = name, line
+                    texts[option_table.DOMAIN_NAME], chosen = name, line
                 elif network.version == 4 and network.overlaps(subnet.network):
                     reason = f'its clients in {network} do not get the domain {name}'
                     self._report.add(first.line, Kind.DIFFERS, reason)
@@ -277,7 +272,7 @@ class Answers:
                 self._report.add(line, Kind.DIFFERS, reason)
             if not value:
                 unsuppressed.append(ex.negate(fits))
-            elif (self._version, code) == (4, _NEXT_SERVER):
+            elif (self._version, code) == (4, option_table.NEXT_SERVER):
                 if (test := ex.all_of([test, no_boot])) != ex.FALSE:
                     yield Rule(
                         line,
@@ -288,11 +283,14 @@ class Answers:
                 forced_by = forced and forced_by is not False
                 data = self._data(code, value)
                 # dnsmasq sends the broadcast address unasked.
-                always = forced or (line.name, code) == ('dhcp-range', _BROADCAST)
+                always = forced or (line.name, code) == (
+                    'dhcp-range',
+                    option_table.BROADCAST,
+                )
                 settings = {'option-data': [options.always(data) if always else data]}
                 if (
                     self._version == 4
-                    and code in _FIELDS
+                    and code in option_table.BOOTP_FIELDS
                     and not forced
                     and no_boot != ex.FALSE
                 ):
@@ -302,17 +300,17 @@ class Answers:
                 return
 
     def _remark_on_default(self, line: Line, code: int, subnet: Subnet) -> None:
-        if code == _DNS[self._version]:
+        if code == option_table.DNS_SERVER[self._version]:
             reason = f'clients are sent to {subnet.link.address} for DNS, which Kea'
             self._report.add(line, Kind.DIFFERS, f'{reason} does not serve')
-        elif code == _ROUTER and subnet.relayed:
+        elif code == option_table.ROUTER and subnet.relayed:
             reason = 'dnsmasq names the relay as the router, and Kea none: add a'
             self._report.add(line, Kind.DIFFERS, f'{reason} dhcp-option for the router')
 
     def _data(self, code: int, value: bytes) -> Json:
-        key = (self._version, code)
-        kind = None if key in _UNDEFINED else values.TYPES.get(key)
-        if kind is values.Type.ADDRESSES:
+        row = option_table.row(self._version, code)
+        kind = row.type if Quirk.CSV in row.quirks else Type.HEX
+        if kind is Type.ADDRESSES:
             size = 4 if self._version == 4 else 16
             parts = (value[i : i + size] for i in range(0, len(value), size))
             return {
@@ -320,6 +318,6 @@ class Answers:
                 'data': ', '.join(str(ipaddress.ip_address(p)) for p in parts),
             }
         # Kea reads text as CSV, and trims it.
-        if kind is values.Type.TEXT and re.fullmatch(rb'[^\\,\x00- \x7f-\xff]+', value):
+        if kind is Type.TEXT and re.fullmatch(rb'[^\\,\x00- \x7f-\xff]+', value):
             return {'code': code, 'data': value.decode()}
         return {'code': code, 'csv-format': False, 'data': value.hex()}

@@ -13,6 +13,7 @@ from ironic_netboot.dnsmasq.report import Kind
 from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.dnsmasq.report import Report
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.options import Json
 
 #: The test for each tag that a client can have.
@@ -132,13 +133,13 @@ class Tags:
         exists = f'option[{option.code}].exists'
         if not option.fields:
             return exists
-        if option.type is values.Type.HEX:
+        if option.type is option_table.Type.HEX:
             pattern = values.pattern(option.fields[0])
             return ex.all_of([exists, _masked(f'option[{option.code}].hex', pattern)])
         value = option.encode(
             ipaddress.ip_address(bytes(4 if self._version == 4 else 16))
         )
-        step = 1 if option.type is values.Type.TEXT else len(value)
+        step = 1 if option.type is option_table.Type.TEXT else len(value)
         return self._search(option.line, option.code, value, step)
 
     def _search(self, line: Line, code: int, value: bytes, step: int) -> str:

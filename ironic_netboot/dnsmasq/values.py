@@ -1,7 +1,6 @@
 """The value of a ``dhcp-option`` or ``dhcp-match``, as dnsmasq puts it on the wire."""
 
 import dataclasses
-import enum
 import functools
 import itertools
 import re
@@ -12,72 +11,17 @@ from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.dnsmasq.report import OtherVersion
 from ironic_netboot.kea import addresses
+from ironic_netboot.kea import option_table
+from ironic_netboot.kea.option_table import Type
 
 FOREVER = 2**32 - 1
 _UNITS = {'': 1, 's': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 604800}
 HEX = re.compile(r'([0-9a-f]{1,2}|\*)([:-]([0-9a-f]{1,2}|\*))+', re.IGNORECASE)
 TIME = re.compile(r'([0-9]{1,100})([smhdw]?)|infinite', re.IGNORECASE | re.ASCII)
 
-
-class Type(enum.Enum):
-    ADDRESSES = enum.auto()
-    TEXT = enum.auto()
-    DOMAINS = enum.auto()
-    TEXTS = enum.auto()
-    TIME = enum.auto()
-    BYTE = enum.auto()
-    SHORT = enum.auto()
-    LONG = enum.auto()
-    HEX = enum.auto()
-    #: dnsmasq judges by the look of the value.
-    ANY = enum.auto()
-
-
-_WIDTHS = {Type.BYTE: 1, Type.SHORT: 2, Type.LONG: 4}
-_TABLE = {
-    4: {
-        Type.ADDRESSES: 'netmask=1 router=3 dns-server=6 log-server=7 lpr-server=9 '
-        'swap-server=16 policy-filter=21 broadcast=28 router-solicitation=32 '
-        'static-route=33 nis-server=41 ntp-server=42 netbios-ns=44 netbios-dd=45 '
-        'x-windows-fs=48 x-windows-dm=49 nis+-server=65 mobile-ip-home=68 '
-        'smtp-server=69 pop3-server=70 nntp-server=71 irc-server=74 '
-        'tftp-server-address=150 server-ip-address=255',
-        Type.TEXT: 'hostname=12 domain-name=15 root-path=17 extension-path=18 '
-        'nis-domain=40 nis+-domain=64 tftp-server=66 bootfile-name=67 '
-        'posix-timezone=100 tzdb-timezone=101',
-        Type.DOMAINS: 'domain-search=119',
-        Type.TIME: 't1=58 t2=59',
-        Type.BYTE: 'ip-forward-enable=19 non-local-source-routing=20 default-ttl=23 '
-        'all-subnets-local=27 router-discovery=31 trailer-encapsulation=34 '
-        'ethernet-encap=36 tcp-ttl=37 netbios-nodetype=46',
-        Type.SHORT: 'boot-file-size=13 max-datagram-reassembly=22 mtu=26 '
-        'client-arch=93',
-        Type.LONG: 'time-offset=2 arp-timeout=35 tcp-keepalive=38 ipv6-only=108',
-        Type.ANY: 'netbios-scope=47 vendor-class=60 user-class=77 rapid-commit=80 '
-        'client-interface-id=94 client-machine-id=97 sip-server=120 '
-        'classless-static-route=121 vendor-id-encap=125',
-    },
-    6: {
-        Type.ADDRESSES: 'sip-server=22 dns-server=23 nis-server=27 nis+-server=28 '
-        'sntp-server=31',
-        Type.TEXT: 'posix-timezone=41 tzdb-timezone=42 bootfile-url=59',
-        Type.DOMAINS: 'sip-server-domain=21 domain-search=24 nis-domain=29 '
-        'nis+-domain=30',
-        Type.TEXTS: 'user-class=15 vendor-class=16 bootfile-param=60',
-        Type.TIME: 'information-refresh-time=32',
-        Type.ANY: 'ntp-server=56',
-    },
-}
-_CODES: dict[tuple[int, str], int] = {}
-TYPES: dict[tuple[int, int], Type] = {}
-for _version, _rows in _TABLE.items():
-    for _type, _row in _rows.items():
-        for _name, _code in re.findall(r'(\S+)=(\d+)', _row):
-            _CODES[_version, _name] = int(_code)
-            TYPES[_version, int(_code)] = _type
-# dnsmasq knows these names in a dhcp-match, but sends them only by number.
-MATCH_ONLY = {(4, 12), (4, 28), (6, 15), (6, 16)}
-_SIP_SERVER, _NEXT_SERVER, _NTP_SERVER = (4, 120), (4, 255), (6, 56)
+# dnsmasq has code of its own for these, by IP version and code.
+_SIP_SERVER, _NTP_SERVER = (4, 120), (6, 56)
+_NEXT_SERVER = (4, option_table.NEXT_SERVER)
 _ADDRESS_LOOK = {
     4: re.compile(r'(?!/)(?=.*[0-9])[0-9./, ]+'),
     6: re.compile(r'(?=.*:)[][0-9a-f:., ]+', re.IGNORECASE),
@@ -103,8 +47,13 @@ class Value:
         return self.version, self.code
 
     @property
+    def _known_type(self) -> Type:
+        return option_table.row(self.version, self.code).dnsmasq_type
+
+    @property
     def type(self) -> Type:
-        known = TYPES.get(self._key, Type.ANY)
+        """The type that dnsmasq takes the value for: the option's, or by its look."""
+        known = self._known_type
         if known in (Type.ADDRESSES, Type.TEXT, Type.DOMAINS, Type.TEXTS):
             return known
         names = self._key in (_SIP_SERVER, _NTP_SERVER)
@@ -123,12 +72,12 @@ class Value:
                     'and put an IPv6 address in brackets'
                 )
         if number := re.fullmatch(r'(-?[0-9]{1,20})([bsi]?)', text):
-            if known in _WIDTHS and not number[2]:
+            if known in option_table.WIDTHS and not number[2]:
                 return known
             return _width(int(number[1]), number[2])
         if re.fullmatch(r'-*[0-9][0-9-]*[bsi]?', text):
             raise NoEquivalent('dnsmasq misreads the value as a number: quote it')
-        if known in _WIDTHS and text:
+        if known in option_table.WIDTHS and text:
             raise ValueError(f'option {self.code} takes a number')
         return Type.ADDRESSES if _ADDRESS_LOOK[self.version].fullmatch(text) else words
 
@@ -153,7 +102,7 @@ class Value:
             return seconds(text).to_bytes(4)
         if kind is Type.HEX:
             return octets(text)
-        if width := _WIDTHS.get(kind):
+        if width := option_table.WIDTHS.get(kind):
             number = int(text.rstrip('bsi'))
             if not -(256**width) // 2 <= number < 256**width:
                 raise ValueError(f'the number is too large for option {self.code}')
@@ -164,7 +113,7 @@ class Value:
         text, slash, length = (each.strip() for each in text.partition('/'))
         found = address(text, self.version)
         if slash:
-            if self.version == 6 or TYPES.get(self._key) is Type.ADDRESSES:
+            if self.version == 6 or self._known_type is Type.ADDRESSES:
                 raise ValueError(f'option {self.code} takes no prefix length')
             if not re.fullmatch('[0-9]{1,2}', length) or int(length) > 32:
                 raise NotA(length, 'a prefix length from 0 to 32')
@@ -196,7 +145,7 @@ class Option(Value):
 
 def option_code(version: int, name: str) -> int:
     number = re.fullmatch('[0-9]{1,9}', name)
-    code = int(name) if number else _CODES.get((version, name.lower()))
+    code = int(name) if number else option_table.TABLES[version].code(name.lower())
     if not code or code > (255 if version == 4 else 65535):
         raise NotA(name, f'a DHCPv{version} option')
     return code

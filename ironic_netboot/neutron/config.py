@@ -13,10 +13,11 @@ import itertools
 import json
 import pathlib
 
-from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import config
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea import options
+from ironic_netboot.kea.option_table import Quirk
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import option_data
 from ironic_netboot.neutron import plan
@@ -30,12 +31,9 @@ Values = Mapping[int, bytes | None]
 CLIENT_ID = {4: 'client-id', 6: 'duid'}
 
 _PORT = 'port'
-_HOST_NAME, _NEXT_SERVER, _FQDN = 12, 255, 39
+# DHCPv6's option for a client's name, and its flag for "the server updates DNS".
+_FQDN = 39
 _SERVER_UPDATES = b'\x01'
-# Old ROMs read only these BOOTP fields, which the options do not fill.
-_FIELDS = {66: ('server-hostname', 63), 67: ('boot-file-name', boot.MAX_FILE_FIELD)}
-# What dnsmasq sends unasked: the MTU and the broadcast address, and DNS on IPv6.
-_ALWAYS_SENT = {4: (26, 28), 6: (23,)}
 _LOG_BYTES = 2 * 2**20
 
 
@@ -190,7 +188,7 @@ def _reservations(host: plan.Host, profiles: '_Profiles') -> Iterator[Json]:
 def _name_option(version: int, name: str) -> Json:
     """Kea itself names only some clients, going by the names that they send."""
     if version == 4:
-        return option_data.kea_entry(4, _HOST_NAME, name.encode())
+        return option_data.kea_entry(4, option_table.HOST_NAME, name.encode())
     labels = name.rstrip('.').encode().split(b'.')
     encoded = b''.join(bytes([len(each)]) + each for each in labels)
     return option_data.kea_entry(6, _FQDN, _SERVER_UPDATES + encoded + b'\0')
@@ -251,14 +249,14 @@ class _Profiles:
         for code, data in sorted(values.items()):
             if data is None:
                 continue
-            if self.version == 4 and code == _NEXT_SERVER:
+            if self.version == 4 and code == option_table.NEXT_SERVER:
                 settings['next-server'] = str(ipaddress.IPv4Address(data[:4]))
                 continue
             entry = option_data.kea_entry(self.version, code, data)
-            if code in _ALWAYS_SENT[self.version]:
+            if Quirk.UNASKED in option_table.row(self.version, code).quirks:
                 entry = options.always(entry)
-            if self.version == 4 and code in _FIELDS:
-                field, size = _FIELDS[code]
+            if self.version == 4 and code in option_table.BOOTP_FIELDS:
+                field, size = option_table.BOOTP_FIELDS[code]
                 text = data.rstrip(b'\0').decode('latin-1')
                 if text.isascii() and text.isprintable() and 0 < len(text) <= size:
                     settings[field] = text

@@ -10,7 +10,10 @@ from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.dnsmasq.report import NoEquivalent
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.addresses import Address
+from ironic_netboot.kea.option_table import Quirk
+from ironic_netboot.kea.option_table import Taker
 from ironic_netboot.neutron import option_data
 
 
@@ -39,14 +42,6 @@ _TAGS = {
     4: {'ipxe': _IPXE, 'ipxe6': _IPXE, 'known': _EVERY_STAGE},
     6: {'ipxe6': _IPXE, 'known': _EVERY_STAGE, 'dhcpv6': _EVERY_STAGE},
 }
-_PROTOCOLS_OWN = {
-    4: {*range(50, 56), 57, 61, 80, 81, 82, 90, 91, 92, 118},
-    6: {*range(1, 10), *range(11, 15), 18, 19, 20, 25, 26, 37, 38, 39, 66, 67, 79, 148}
-    # Those of lease queries. Kea 2.2 accepts 44 and 45, and crashes on sending them.
-    | {*range(44, 49)},
-}
-_NEXT_SERVER = (4, 255)
-_ROUTES = {121, 249}
 # A DHCPv4 option holds 255 octets, and Kea can split 249 over several. The
 # other limit leaves room for a lease in the smallest IPv6 packet.
 _MAX_SHORT, _MAX_LONG = 255, 1024
@@ -69,11 +64,12 @@ def parse(
         stages = _stages(version, tags)
     with _reading('value', value):
         data = values.Value(version, code, fields.split(value)).encode(own_address)
-        if (version, code) == _NEXT_SERVER:
+        if (version, code) == (4, option_table.NEXT_SERVER):
             data = data[:4]
             if data == b'\xff' * 4:
                 raise ValueError('a server cannot have the broadcast address')
-        limit = _MAX_LONG if version == 6 or code in _ROUTES else _MAX_SHORT
+        routes = Quirk.ROUTES in option_table.row(version, code).quirks
+        limit = _MAX_LONG if version == 6 or routes else _MAX_SHORT
         if len(data) > limit:
             raise ValueError(f'it is longer than {limit} octets')
         option_data.check(version, code, data)
@@ -114,9 +110,11 @@ def _reading(part: str, text: str) -> Iterator[None]:
 
 def _code(version: int, name: str) -> int:
     code = values.option_code(version, name)
-    if code in _PROTOCOLS_OWN[version]:
+    row = option_table.row(version, code)
+    # ``option_data.check`` refuses the options that have a reason of their own.
+    if Taker.NEUTRON not in row.takers and not row.why:
         raise ValueError(f'option {code} belongs to the DHCPv{version} protocol itself')
-    if (version, code) in values.MATCH_ONLY and not name.isdecimal():
+    if Quirk.MATCH_ONLY in row.quirks and not name.isdecimal():
         raise ValueError(f'dnsmasq takes this option only by its number, {code}')
     return code
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.kea import addresses
+from ironic_netboot.kea import option_table
 from ironic_netboot.neutron import option_check
 from ironic_netboot.neutron import option_text
 from ironic_netboot.neutron import plan
@@ -24,11 +25,8 @@ LOG = logging.getLogger(__name__)
 Resource = Mapping[str, Any]
 
 MAX_PORT_OPTIONS = 64
-_HOST_NAME_OPTION = 12
-# dnsmasq has no name for it.
-_BROADCAST = '28'
 _HOST_NAME = re.compile(r'(?=.{1,253}$)([\w-]{1,63}\.)*[\w-]{1,63}\.?', re.ASCII)
-_CLIENT_ID_NAMES = ('client-id', '61')
+_CLIENT_ID_NAMES = ('client-id', str(option_table.CLIENT_ID))
 _STATEFUL, _STATELESS = 'dhcpv6-stateful', 'dhcpv6-stateless'
 
 _parse = functools.lru_cache(maxsize=2**14)(option_text.parse)
@@ -176,7 +174,8 @@ class Reader:
         texts = {'dns-server': ','.join(upstream)}
         if self._version == 6:
             return texts | {'information-refresh-time': str(self._lease)}
-        texts[_BROADCAST] = str(network.broadcast_address)
+        # By number, as dnsmasq does not send this one by name.
+        texts[str(option_table.BROADCAST)] = str(network.broadcast_address)
         texts['domain-name'] = (conf.dns_domain or '').rstrip('.')
         if self._network.mtu:
             texts['mtu'] = str(self._network.mtu)
@@ -190,7 +189,8 @@ class Reader:
         except option_text.BadOption as error:
             _skip(owner, name, str(error))
             return None
-        if option.data is not None and (self._version, option.code) != (4, 255):
+        is_field = (self._version, option.code) == (4, option_table.NEXT_SERVER)
+        if option.data is not None and not is_field:
             if (option.code, option.data) in self._refused:
                 _skip(owner, name, f'Kea refuses the value for option {option.code}')
                 return None
@@ -218,7 +218,7 @@ class Reader:
         owner = f'port {port["id"]}'
         name, options = short_name if self._version == 4 else full_name, []
         for option_name, option in self._port_options(owner, port, subnet):
-            if (self._version, option.code) != (4, _HOST_NAME_OPTION):
+            if (self._version, option.code) != (4, option_table.HOST_NAME):
                 options.append(option)
                 continue
             # Kea takes this one from the reservation's name, whoever asks.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ironic_netboot.kea import classes
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.config import host_config
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import overlays
-from ironic_netboot.kea.hostdb import wire_options
 from ironic_netboot.kea.options import Json
 
 
@@ -33,7 +33,7 @@ def lacking(
         host_config.SCRIPT_SETTING[version] in each.get('supersede', '')
         for each in rules
     ):
-        yield f'the hook flex_option, set for option {wire_options.LOADER[version]}'
+        yield f'the hook flex_option, set for option {option_table.LOADER[version]}'
 
 
 def _database(config: Json, ours: connector.Location | None) -> Iterator[str]:

@@ -6,17 +6,17 @@ import re
 
 from ironic_netboot.common import exception
 from ironic_netboot.kea import classes
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import fixed_addresses as host_fixed
 from ironic_netboot.kea.hostdb import overlays
 from ironic_netboot.kea.hostdb import switch
-from ironic_netboot.kea.hostdb import wire_options
 from ironic_netboot.kea.options import Json
 
 # iPXE itself replaces this with the option's text.
 SCRIPT_SETTING = {
-    4: f'${{{wire_options.SCRIPT[4]}:string}}',
-    6: f'${{netX.dhcpv6/{wire_options.SCRIPT[6]}:string}}',
+    4: f'${{{option_table.SCRIPT[4]}:string}}',
+    6: f'${{netX.dhcpv6/{option_table.SCRIPT[6]}:string}}',
 }
 
 _DATABASE_HOOKS = {'mysql': 'libdhcp_mysql.so', 'postgresql': 'libdhcp_pgsql.so'}
@@ -78,7 +78,7 @@ def add_to(
         hooks[switch.HOOK] = {'identifier-expression': _literal(switch.IDENTIFIER)}
         if version == 6:
             unknown = _member(switch.NO_BOOT_CLASS)
-            rewrites.append({'code': wire_options.LOADER[6], 'remove': unknown})
+            rewrites.append({'code': option_table.LOADER[6], 'remove': unknown})
     daemon |= {
         'hosts-database': _database(location, kea3),
         'host-reservation-identifiers': identifiers,
@@ -188,7 +188,7 @@ def _flex_option(site: list[Json], version: int) -> Json:
     for client, row, name in reversed(cases):
         test = f'{_member(client)} and {_member(row)}'
         expression = f'ifelse({test}, {_literal(name)}, {expression})'
-    return {'code': wire_options.LOADER[version], 'supersede': expression}
+    return {'code': option_table.LOADER[version], 'supersede': expression}
 
 
 def _member(name: str) -> str:

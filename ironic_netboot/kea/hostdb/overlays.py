@@ -12,8 +12,8 @@ from typing import Any
 
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import reservations
-from ironic_netboot.kea.hostdb import wire_options
 
 # The row has a script for iPXE.
 SCRIPT_CLASS = 'netboot-script'
@@ -72,19 +72,19 @@ def _bootp_fields(wanted: reservations.Boot) -> Fields:
 def _options(wanted: reservations.Boot, version: int) -> dict[int, tuple[bytes, bool]]:
     options = {option.code: (option.value, False) for option in wanted.options}
     if wanted.loader:
-        options[wire_options.LOADER[version]] = (wanted.loader.encode(), True)
+        options[option_table.LOADER[version]] = (wanted.loader.encode(), True)
     if wanted.script_url:
-        options[wire_options.SCRIPT[version]] = (wanted.script_url.encode(), True)
+        options[option_table.SCRIPT[version]] = (wanted.script_url.encode(), True)
     if wanted.http:
-        options[wire_options.VENDOR_CLASS[version]] = (
+        options[option_table.VENDOR_CLASS[version]] = (
             classes.HTTP_CLIENT[version],
             True,
         )
     if name := wanted.tftp_server_name:
-        options[wire_options.TFTP_SERVER_NAME] = (name.encode(), False)
+        options[option_table.TFTP_SERVER_NAME] = (name.encode(), False)
     if address := wanted.tftp_server_address:
         packed = ipaddress.IPv4Address(address).packed
-        options[wire_options.TFTP_SERVER_ADDRESS] = (packed, False)
+        options[option_table.TFTP_SERVER_ADDRESS] = (packed, False)
     return options
 
 

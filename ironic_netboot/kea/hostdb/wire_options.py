@@ -1,49 +1,17 @@
 """A reservation's further options, in the bytes that go on the wire."""
 
 import dataclasses
-import enum
 import ipaddress
 import re
 from typing import Self
 
 from ironic_netboot.common import exception
-
-# Site-specific codes, which carry the script's URL past the firmware.
-SCRIPT = {4: 224, 6: 65001}
-LOADER = {4: 67, 6: 59}
-VENDOR_CLASS = {4: 60, 6: 16}
-TFTP_SERVER_NAME = 66
-TFTP_SERVER_ADDRESS = 150
+from ironic_netboot.kea import option_table
+from ironic_netboot.kea.option_table import Type
 
 # Firmware does not join a DHCPv4 option that was sent in parts, nor DHCPv6 fragments.
 _MAX_LENGTH = {4: 255, 6: 1024}
 _WORD = re.compile(r'[!-~]+')
-
-
-class _Kind(enum.Enum):
-    TEXT = 'text'
-    ADDRESSES = 'a list of addresses'
-    SHORT = 'a number of 16 bits'
-    LONG = 'a number of 32 bits'
-
-
-_SIZES = {_Kind.SHORT: 2, _Kind.LONG: 4}
-# Kea parses the standard options, so only those whose form is known here are safe.
-_KINDS = {
-    4: {
-        **dict.fromkeys((3, 4, 6, 7, 42, 44), _Kind.ADDRESSES),
-        # 209 and 210 are PXELINUX's file and path prefix.
-        **dict.fromkeys((12, 15, 17, 40, 114, 209, 210), _Kind.TEXT),
-        **dict.fromkeys(range(225, 255), _Kind.TEXT),
-        26: _Kind.SHORT,
-        211: _Kind.LONG,
-    },
-    6: {
-        **dict.fromkeys((23, 27, 31), _Kind.ADDRESSES),
-        **dict.fromkeys((41, 42, 103), _Kind.TEXT),
-        **dict.fromkeys(range(65002, 65536), _Kind.TEXT),
-    },
-}
 
 
 def check_word(text: str, version: int) -> None:
@@ -62,12 +30,13 @@ def _check_length(value: bytes, version: int) -> None:
         )
 
 
-def _kind(code: int, version: int) -> _Kind:
-    if code not in _KINDS[version]:
+def _kind(code: int, version: int) -> Type:
+    row = option_table.row(version, code)
+    if not row.is_further_option:
         raise exception.InvalidConfiguration(
             f'DHCPv{version} option {code} cannot be set in a reservation'
         )
-    return _KINDS[version][code]
+    return row.type
 
 
 def _malformed(code: int, version: int) -> exception.InvalidConfiguration:
@@ -87,13 +56,13 @@ class Option:
         kind = _kind(code, version)
         address = ipaddress.IPv4Address if version == 4 else ipaddress.IPv6Address
         try:
-            if kind is _Kind.ADDRESSES:
+            if kind is Type.ADDRESSES:
                 parts = (part.strip(' []') for part in text.split(','))
                 value = b''.join(address(part).packed for part in parts)
-            elif kind is _Kind.TEXT:
+            elif kind is Type.TEXT:
                 value = text.encode()
             else:
-                value = int(text).to_bytes(_SIZES[kind])
+                value = int(text).to_bytes(option_table.WIDTHS[kind])
         except (OverflowError, ValueError):
             raise _malformed(code, version) from None
         option = cls(code, value)
@@ -103,11 +72,11 @@ class Option:
     def check(self, version: int) -> None:
         kind = _kind(self.code, version)
         _check_length(self.value, version)
-        if kind is _Kind.ADDRESSES:
+        if kind is Type.ADDRESSES:
             sound = len(self.value) % (4 if version == 4 else 16) == 0
-        elif kind is _Kind.TEXT:
+        elif kind is Type.TEXT:
             sound = b'\0' not in self.value
         else:
-            sound = len(self.value) == _SIZES[kind]
+            sound = len(self.value) == option_table.WIDTHS[kind]
         if not sound:
             raise _malformed(self.code, version)
