@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import functools
 import json
-import re
 from typing import Any
 
 from ironic import objects
@@ -28,15 +27,11 @@ from ironic_netboot.dhcp import site
 from ironic_netboot.dhcp import sync
 from ironic_netboot.kea import control
 from ironic_netboot.kea.control import leases
+from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import hosts
 from ironic_netboot.kea.hostdb import reservations
 
 LOG = log.getLogger(__name__)
-
-# MariaDB's and PostgreSQL's words for a URL that waiting will not mend.
-_REFUSED = re.compile(
-    'Access denied|Unknown database|authentication failed|does not exist'
-)
 
 
 def current_policy() -> rows.Policy:
@@ -243,9 +238,7 @@ def _check_database() -> None:
     with contextlib.closing(settings.host_database()) as database:
         try:
             database.series()
-        except hosts.DatabaseError as error:
-            if isinstance(error, hosts.UnsupportedSchema) or _REFUSED.search(
-                str(error)
-            ):
-                raise
+        except (connector.Refused, connector.UnsupportedSchema):
+            raise
+        except connector.DatabaseError as error:
             LOG.warning('Starting without %s', str(error))

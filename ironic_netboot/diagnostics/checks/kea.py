@@ -64,7 +64,7 @@ def _silent(status: health.Status, agent_answers: bool) -> Finding:
 
 
 def _running(daemon: control.Daemon, status: health.Status) -> Iterator[Finding]:
-    if status.problem and 'sockets' in status.problem:
+    if isinstance(status, health.SocketsClosed):
         yield finding.failure(
             f'{daemon} serves nobody: {status.problem}',
             'bring its interface up with an address, and restart it',
@@ -113,8 +113,7 @@ def host_database(probes: Probes) -> Iterator[Finding]:
         with contextlib.closing(settings.host_database()) as database:
             yield finding.note(f'{database} has the schema of Kea {database.series()}')
     except connector.NoSchema as error:
-        cause, _, fix = str(error).rpartition(': ')
-        yield finding.failure(cause, fix)
+        yield finding.failure(error.fault, error.fix)
     except connector.UnsupportedSchema as error:
         yield finding.failure(str(error), 'use the database of a supported Kea')
     except connector.DatabaseError as error:

@@ -8,9 +8,10 @@ from ironic_netboot.common import exception
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import connector
-from ironic_netboot.kea.hostdb import fixed_addresses as host_fixed
 from ironic_netboot.kea.hostdb import overlays
 from ironic_netboot.kea.hostdb import switch
+from ironic_netboot.kea.hostdb.fixed_addresses import ANYWHERE
+from ironic_netboot.kea.hostdb.fixed_addresses import SETTINGS
 from ironic_netboot.kea.options import Json
 
 # iPXE itself replaces this with the option's text.
@@ -48,17 +49,18 @@ def add_to(
     kea3: bool | None = None,
     inspection_filter: bool = False,
     by_duid: bool = False,
-    fixed_addresses: str = host_fixed.ANYWHERE,
+    fixed_addresses: str = ANYWHERE,
 ) -> Json:
     """Return a copy of a ``config.build`` result that uses the host database.
 
     :param url: How Kea reaches the database. Its user needs only to read.
     :param kea3: Whether it is for Kea 3, by default judged by ``hooks_dir``.
-    :param inspection_filter: Let Kea 3 read ``host_switch`` from the database,
-        for one more query a packet.
-    :param by_duid: Serve the operator's DHCPv6 rows that name a DUID, for two more.
+    :param inspection_filter: Let Kea 3 obey ``hostdb.switch``. It costs one more
+        query for each packet.
+    :param by_duid: Serve the operator's DHCPv6 rows that name a DUID. It costs two
+        more queries for each packet.
     :param fixed_addresses: Where the operator has them: a key of
-        ``host_fixed.SETTINGS``.
+        ``hostdb.fixed_addresses.SETTINGS``.
     """
     location = connector.Location(url)
     hook = _DATABASE_HOOKS[location.kind]
@@ -85,7 +87,7 @@ def add_to(
         # No early look-up: it would take the classes from one row, and the options
         # a moment later from another.
         'reservations-global': True,
-        **host_fixed.SETTINGS[fixed_addresses],
+        **SETTINGS[fixed_addresses],
         'client-classes': _classes(daemon['client-classes'], version),
         'hooks-libraries': [
             {'library': str(hooks_dir / name)} | ({'parameters': more} if more else {})

@@ -11,7 +11,7 @@ from typing import TypeVar
 import tenacity
 
 from ironic_netboot.common import exception
-from ironic_netboot.kea.control import channels as control_channels
+from ironic_netboot.kea.control import channels
 from ironic_netboot.kea.options import Json
 
 LOG = logging.getLogger(__name__)
@@ -31,6 +31,11 @@ _AGENT_CANNOT_FORWARD = 'unable to forward command'
 
 class ControlError(exception.NetbootError):
     """A command failed. The message names the server and the cause."""
+
+    def __init__(self, message: str = '', cause: str | None = None) -> None:
+        super().__init__(message)
+        #: For a report that names the server already. By default the whole message.
+        self.cause = message if cause is None else cause
 
 
 class Unreachable(ControlError):
@@ -57,7 +62,7 @@ class Daemon:
     """The kea-dhcp4 or kea-dhcp6 behind one URL. Each command is tried once."""
 
     def __init__(
-        self, channel: control_channels.Channel, version: int, identified: bool = False
+        self, channel: channels.Channel, version: int, identified: bool = False
     ) -> None:
         """``identified`` spares a ``config-get``, for a daemon of our own making."""
         self.url = channel.url
@@ -119,9 +124,9 @@ class Daemon:
             request['arguments'] = arguments
         try:
             answer = self._channel.exchange(request)
-        except control_channels.Denied as error:
-            raise Denied(f'{self}: {error}') from None
-        except control_channels.ChannelError as error:
+        except channels.Denied as error:
+            raise Denied(f'{self}: {error}', str(error)) from None
+        except channels.ChannelError as error:
             raise self._lost(str(error)) from None
 
         self._rests_until = 0.0
@@ -141,7 +146,7 @@ class Daemon:
 
     def _lost(self, cause: str) -> Unreachable:
         self._rests_until = time.monotonic() + _REST
-        return Unreachable(f'{self}: {cause}')
+        return Unreachable(f'{self}: {cause}', cause)
 
 
 def subnets_of(config: Json) -> list[Json]:
@@ -185,15 +190,14 @@ class Client:
     ) -> None:
         if not urls:
             raise exception.InvalidConfiguration('no URL of a Kea server is given')
-        credentials = control_channels.Credentials(
+        credentials = channels.Credentials(
             username, password, cafile, certfile, keyfile
         )
-        channels = [
-            control_channels.from_url(url, credentials, timeout)
-            for url in dict.fromkeys(urls)
+        ways = [
+            channels.from_url(url, credentials, timeout) for url in dict.fromkeys(urls)
         ]
         self._daemons = {
-            version: [Daemon(channel, version) for channel in channels]
+            version: [Daemon(channel, version) for channel in ways]
             for version in VERSIONS
         }
         self._retries = retries

@@ -24,6 +24,10 @@ class Status:
     problem: str | None = None
 
 
+class SocketsClosed(Status):
+    """The daemon takes commands, but hears no DHCP client."""
+
+
 def survey(
     client: control.Client, versions: tuple[int, ...] = control.VERSIONS
 ) -> list[Status]:
@@ -46,8 +50,7 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
         except control.NotServed:
             continue
         except control.ControlError as error:
-            cause = str(error).removeprefix(f'{daemon}: ')
-            found.append(Status(daemon.url, daemon.version, problem=cause))
+            found.append(Status(daemon.url, daemon.version, problem=error.cause))
     if len(found) > 1 and found[0].problem and found[0].problem == found[1].problem:
         # The URL itself is dead, and who knows what is behind it.
         return [Status(found[0].url, problem=found[0].problem)]
@@ -60,7 +63,9 @@ def _of_daemon(daemon: control.Daemon) -> Status:
     about = daemon.call('version-get').get('extended', '').split()
     assigned = 'assigned-addresses' if daemon.version == 4 else 'assigned-nas'
     pair = pair_state.State.of(status)
-    return Status(
+    closed = _socket_problem(status)
+    kind = SocketsClosed if closed else Status
+    return kind(
         url=daemon.url,
         ip_version=daemon.version,
         kea_version=about[0] if about else None,
@@ -73,14 +78,18 @@ def _of_daemon(daemon: control.Daemon) -> Status:
         packets_received=daemon.statistic(f'pkt{daemon.version}-received'),
         packets_dropped=daemon.statistic(f'pkt{daemon.version}-receive-drop'),
         pair=pair,
-        problem=_problem(status, pair),
+        problem=closed or _pair_problem(pair),
     )
 
 
-def _problem(status: Json, pair: pair_state.State | None) -> str | None:
+def _socket_problem(status: Json) -> str | None:
     sockets = status.get('sockets', {})
     if sockets.get('status', 'ready') != 'ready':
         return f'its DHCP sockets are not open: {"; ".join(sockets.get("errors", []))}'
+    return None
+
+
+def _pair_problem(pair: pair_state.State | None) -> str | None:
     if pair and not pair.normal:
         return f'its state in the pair is {pair.state}'
     if pair and pair.partner == 'unavailable':

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 
 from ironic_netboot.common import exception
-from ironic_netboot.kea.hostdb import connector as host_connection
+from ironic_netboot.kea.hostdb import connector
 
 _BACKENDS = {'mysql': 'mysql', 'postgresql': 'pgsql'}
 _MYSQL_PARAMETERS = {
@@ -36,12 +36,12 @@ def init_db(url: str, timeout: float = 5.0, kea_admin: str = 'kea-admin') -> str
 
     A database that has a supported schema is left as it is.
     """
-    with contextlib.closing(host_connection.Connector(url, timeout)) as connector:
-        location = connector.location
-        with contextlib.suppress(host_connection.NoSchema):
-            return f'{location} already has the schema of Kea {connector.series()}'
+    with contextlib.closing(connector.Connector(url, timeout)) as database:
+        location = database.location
+        with contextlib.suppress(connector.NoSchema):
+            return f'{location} already has the schema of Kea {database.series()}'
         _run(_find(kea_admin), location)
-        return f'{location} now has the schema of Kea {connector.series()}'
+        return f'{location} now has the schema of Kea {database.series()}'
 
 
 def _find(*names: str) -> str:
@@ -52,7 +52,7 @@ def _find(*names: str) -> str:
     raise exception.InvalidConfiguration(f'the program {names[0]} is not installed')
 
 
-def _run(kea_admin: str, location: host_connection.Location) -> None:
+def _run(kea_admin: str, location: connector.Location) -> None:
     command = [kea_admin, 'db-init', _BACKENDS[location.kind], '--name', location.name]
     command += ['--host', location.client_host, '--port', str(location.port)]
     if location.url.username:
@@ -79,9 +79,7 @@ def _run(kea_admin: str, location: host_connection.Location) -> None:
         raise location.error(f'kea-admin failed: {" ".join(errors[:2])}')
 
 
-def _mysql_env(
-    location: host_connection.Location, home: pathlib.Path
-) -> dict[str, str]:
+def _mysql_env(location: connector.Location, home: pathlib.Path) -> dict[str, str]:
     # The port too, which kea-admin 2.2 forgets when it loads the schema.
     settings = {'password': location.url.password or '', 'port': location.port}
     for parameter, name in _MYSQL_PARAMETERS.items():
@@ -106,7 +104,7 @@ def _mysql_env(
     }
 
 
-def _postgresql_env(location: host_connection.Location) -> dict[str, str]:
+def _postgresql_env(location: connector.Location) -> dict[str, str]:
     env = {
         f'PG{name.upper()}': str(location.url.query[name])
         for name in _POSTGRESQL_PARAMETERS

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import contextlib
 import math
 import os
+import re
 import socket
 import threading
 from typing import Any
@@ -26,10 +27,25 @@ _ATTEMPTS = 8
 _MYSQL_RACES = (1062, 1213)
 _POSTGRESQL_RACES = ('23505', '40P01')
 _NO_TABLE = (1146, '42P01')
+# MariaDB's and PostgreSQL's words for a wrong user, password or database name.
+# PostgreSQL's driver has no code for an error while it connects, only this text.
+_REFUSED = re.compile(
+    'Access denied|Unknown database|authentication failed|does not exist'
+)
 
 
 class DatabaseError(exception.NetbootError):
     """The message names the server and the cause, and never a password."""
+
+    def __init__(self, fault: str = '', fix: str = '') -> None:
+        super().__init__(f'{fault}: {fix}' if fix else fault)
+        self.fault = fault
+        #: What the operator should do, if that is known.
+        self.fix = fix
+
+
+class Refused(DatabaseError):
+    """The server is up, but rejects the URL. Waiting will not help."""
 
 
 class UnsupportedSchema(DatabaseError):
@@ -86,13 +102,16 @@ class Location:
         return '127.0.0.1' if by_tcp and self.host == 'localhost' else self.host
 
     def error(
-        self, cause: object, kind: type[DatabaseError] = DatabaseError
+        self, cause: object, kind: type[DatabaseError] = DatabaseError, fix: str = ''
     ) -> DatabaseError:
-        text = str(cause)
+        return kind(f'{self}: {self._printable(str(cause))}', self._printable(fix))
+
+    def _printable(self, text: str) -> str:
+        """Return the text on one line, and without the password."""
         for password in (self.url.password, self.url.query.get('password')):
             if password:
                 text = text.replace(str(password), '***')
-        return kind(f'{self}: {" ".join(text.split())}')
+        return ' '.join(text.split())
 
 
 class Connector:
@@ -152,7 +171,9 @@ class Connector:
         try:
             return retrying(self._attempt, work)
         except sa.exc.DBAPIError as error:
-            raise self.location.error(_cause(error)) from None
+            cause = _cause(error)
+            kind = Refused if _REFUSED.search(cause) else DatabaseError
+            raise self.location.error(cause, kind) from None
         except sa.exc.SQLAlchemyError as error:
             raise self.location.error(error.args[0]) from None
 
@@ -180,7 +201,7 @@ class Connector:
             row = None
         if row is None:
             raise self.location.error(
-                'it has no Kea schema: run "ironic-netboot kea init-db"', NoSchema
+                'it has no Kea schema', NoSchema, 'run "ironic-netboot kea init-db"'
             )
         known = tables.SCHEMAS[self.location.kind]
         if (row.version, row.minor) not in known:

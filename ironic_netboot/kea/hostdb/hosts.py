@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import fixed_addresses
-from ironic_netboot.kea.hostdb import ledger as host_ledger
+from ironic_netboot.kea.hostdb import ledger
 from ironic_netboot.kea.hostdb import served_rows
 from ironic_netboot.kea.hostdb import switch
 from ironic_netboot.kea.hostdb.connector import DatabaseError as DatabaseError
@@ -21,7 +21,7 @@ from ironic_netboot.kea.hostdb.reservations import parse_mac
 # So many MACs a statement keep it within the time-out and PostgreSQL's parameters.
 _BATCH = 250
 
-_Ledger = Mapping[bytes, host_ledger.Entry | None]
+_Entries = Mapping[bytes, ledger.Entry | None]
 _Wanted = dict[bytes, Reservation | None]
 
 
@@ -58,10 +58,10 @@ class HostDatabase:
         """
         wanted = _wanted((), macs)
 
-        def choose(ledger: _Ledger) -> _Wanted:
+        def choose(entries: _Entries) -> _Wanted:
             return {
                 mac: None
-                for mac, entry in ledger.items()
+                for mac, entry in entries.items()
                 if not (node and entry) or entry.reservation.node == node
             }
 
@@ -82,8 +82,8 @@ class HostDatabase:
             mac: seen[mac.hex(':')].revision for mac in wanted if mac.hex(':') in seen
         }
 
-        def choose(ledger: _Ledger) -> _Wanted | None:
-            found = {mac: entry and entry.revision for mac, entry in ledger.items()}
+        def choose(entries: _Entries) -> _Wanted | None:
+            found = {mac: entry and entry.revision for mac, entry in entries.items()}
             return wanted if found == expected else None
 
         return self._write(wanted, choose)
@@ -93,13 +93,13 @@ class HostDatabase:
         keys = None if macs is None else [_key(mac) for mac in macs]
 
         def read(connection: sa.Connection) -> dict[str, Stored]:
-            ledger = host_ledger.read(connection, keys)
+            entries = ledger.read(connection, keys)
             digests = served_rows.digests(connection, keys)
             return {
                 mac.hex(':'): Stored(
                     entry.reservation, entry.revision, entry.digest == digests.get(mac)
                 )
-                for mac, entry in sorted(ledger.items())
+                for mac, entry in sorted(entries.items())
                 if entry
             }
 
@@ -121,27 +121,25 @@ class HostDatabase:
         self._connector.run(lambda connection: switch.write(connection, answer))
 
     def _write(
-        self, macs: _Wanted, choose: Callable[[_Ledger], _Wanted | None]
+        self, macs: _Wanted, choose: Callable[[_Entries], _Wanted | None]
     ) -> bool:
         def work(connection: sa.Connection) -> bool:
-            ledger = host_ledger.read(connection, list(macs), lock=True)
-            wanted = choose(ledger)
+            entries = ledger.read(connection, list(macs), lock=True)
+            wanted = choose(entries)
             if not wanted:
                 return wanted is not None
-            for mac, entry in ledger.items():
+            for mac, entry in entries.items():
                 if entry is None:
                     raise self._connector.location.error(
                         f'the ledger row of {mac.hex(":")} is not in format '
-                        f'{host_ledger.FORMAT}: a newer ironic-netboot may have '
+                        f'{ledger.FORMAT}: a newer ironic-netboot may have '
                         'written it'
                     )
             ordered = sorted(wanted)
             for start in range(0, len(ordered), _BATCH):
                 part = {mac: wanted[mac] for mac in ordered[start : start + _BATCH]}
-                host_ledger.claim(connection, [m for m in part if m not in ledger])
-                host_ledger.write(
-                    connection, served_rows.write(connection, part, ledger)
-                )
+                ledger.claim(connection, [m for m in part if m not in entries])
+                ledger.write(connection, served_rows.write(connection, part, entries))
             return True
 
         return self._connector.run(work) if macs else True
