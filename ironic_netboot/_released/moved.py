@@ -48,6 +48,7 @@ MODULES = {
 #: Single names that left a module, by the path that the module has today.
 NAMES = {
     'api.standalone:choose_database': 'compat.connections:choose_database',
+    'cmd.ironic_conf:Source': 'conf.files:Source',
     'compat.seams:attach_get_boot_config': '_released.adaptors:attach_get_boot_config',
     'compat.seams:watch_ipxe_interfaces': '_released.adaptors:watch_ipxe_interfaces',
     'conductor.boot_files:folder_of': '_released.adaptors:folder_of',

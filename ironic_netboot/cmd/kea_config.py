@@ -3,7 +3,6 @@
 import argparse
 import functools
 import json
-import os
 import pathlib
 
 from ironic_netboot.cmd import ironic_conf
@@ -12,14 +11,14 @@ from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
 from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
-from ironic_netboot.kea import boot
-from ironic_netboot.kea import config
 from ironic_netboot.kea import hooks
 from ironic_netboot.kea.config import ha
 from ironic_netboot.kea.config import http_sockets
+from ironic_netboot.kea.config.request import Request
 
 _RELAYED_SUBNET = 'CIDR,FIRST-LAST[,ROUTER]'
-# The keys of host_fixed.SETTINGS, whose import of SQLAlchemy would slow --help down.
+# The keys of fixed_addresses.SETTINGS. Importing that module, and SQLAlchemy with it,
+# would slow --help down.
 _FIXED_ADDRESSES = ('anywhere', 'outside-pools', 'none')
 
 
@@ -52,7 +51,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     if args.from_dnsmasq:
-        hooks_dir = args.hooks_dir and _hooks_dir(args.hooks_dir, paired=False)
+        hooks_dir = args.hooks_dir and hooks.choose(args.hooks_dir)
         return kea_dnsmasq.print_config(args, hooks_dir)
     for name, flag in kea_dnsmasq.OWN_FLAGS.items():
         if getattr(args, name):
@@ -191,135 +190,35 @@ def _parse_relayed_subnet(text: str) -> addresses.Subnet:
     return subnet
 
 
-def _tls(args: argparse.Namespace) -> http_sockets.Tls | None:
-    files = (args.tls_ca, args.tls_cert, args.tls_key)
-    listeners = [args.http_socket, *(peer.listener for peer in args.ha_peer)]
-    if any(each and each.secure for each in listeners):
-        if not all(files):
-            raise exception.InvalidConfiguration(
-                'an https URL needs --tls-ca, --tls-cert and --tls-key'
-            )
-        return http_sockets.Tls(*files)
-    if any(files):
-        raise exception.InvalidConfiguration(
-            'the --tls flags need an https URL in --ha-peer or --http-socket'
-        )
-    return None
-
-
-def _pair(args: argparse.Namespace) -> ha.Pair | None:
-    needed = (args.ha_mode, args.ha_peer, args.ha_name)
-    delay = args.ha_failover_after
-    if not any(needed) and delay is None:
-        return None
-    if not all(needed):
-        raise exception.InvalidConfiguration(
-            'a pair needs --ha-mode, --ha-name, and --ha-peer for each server'
-        )
-    pair = ha.Pair(
-        args.ha_mode,
-        tuple(args.ha_peer),
-        args.ha_name,
-        ha.DEFAULT_FAILOVER_AFTER if delay is None else delay,
-        _tls(args),
-    )
-    own = next(peer.listener for peer in pair.peers if peer.name == pair.this)
-    if args.http_socket and args.http_socket.collides_with(own):
-        raise exception.InvalidConfiguration(
-            f'--http-socket needs another port: {pair.this} listens for its '
-            f'partner at {own}'
-        )
-    return pair
-
-
-def _hooks_dir(given: pathlib.Path | None, paired: bool) -> pathlib.Path:
-    """Find the hooks. Which ones are there tells what this Kea can do."""
-    folder = given or hooks.installed()
-    if folder is None:
-        raise exception.InvalidConfiguration(
-            "Kea's hooks are not installed here: run this on Kea's host, "
-            'or set --hooks-dir'
-        )
-    for name in (hooks.LEASE_COMMANDS, *([ha.HOOK] if paired else [])):
-        if not os.path.isfile(folder / name):
-            raise exception.InvalidConfiguration(
-                f"{folder} has no {name}: set --hooks-dir to Kea's hook libraries"
-            )
-    return folder
-
-
 def _print_config(args: argparse.Namespace) -> int:
-    local = addresses.Subnet(args.subnet, tuple(args.pool), tuple(args.router))
-    pair, tls = _pair(args), _tls(args)
-    ironic_conf.load(args.config_sources)
-
-    from ironic_netboot.conf import CONF
-    from ironic_netboot.dhcp import settings
-    from ironic_netboot.dhcp import site
-    from ironic_netboot.kea.config import host_config
-    from ironic_netboot.kea.hostdb import fixed_addresses as host_fixed
-
-    database = CONF.kea.hosts_connection
-    if args.duid_reservations and not (database and args.subnet.version == 6):
-        raise exception.InvalidConfiguration(
-            '--duid-reservations needs an IPv6 subnet and [kea]hosts_connection'
-        )
-    if args.fixed_addresses and not database:
-        raise exception.InvalidConfiguration(
-            '--fixed-addresses needs [kea]hosts_connection'
-        )
-    hooked = database or pair or args.http_socket or args.hooks_dir
-    server = config.Server(
+    request = Request(
         interface=args.interface,
-        subnets=(local, *args.relayed_subnet),
-        plan=site.boot_plan(
-            args.subnet.version, args.tftp_server, args.loader_url, args.root_script_url
-        ),
+        subnet=addresses.Subnet(args.subnet, tuple(args.pool), tuple(args.router)),
+        relayed_subnets=tuple(args.relayed_subnet),
         dns_servers=tuple(args.dns_server),
+        ha_peers=tuple(args.ha_peer),
+        ha_mode=args.ha_mode,
+        ha_name=args.ha_name,
+        ha_failover_after=args.ha_failover_after,
         listen_address=args.listen_address,
         state_dir=args.state_dir,
-        pair=pair,
-        hooks_dir=_hooks_dir(args.hooks_dir, bool(pair)) if hooked else None,
+        hooks_dir=args.hooks_dir,
+        tftp_server=args.tftp_server,
+        loader_url=args.loader_url,
+        root_script_url=args.root_script_url,
+        http_socket=args.http_socket,
+        tls_ca=args.tls_ca,
+        tls_cert=args.tls_cert,
+        tls_key=args.tls_key,
+        duid_reservations=args.duid_reservations,
+        fixed_addresses=args.fixed_addresses,
     )
-    if server.version == 6 and args.relayed_subnet and not args.listen_address:
-        raise exception.InvalidConfiguration(
-            'an IPv6 --relayed-subnet needs --listen-address: without it kea-dhcp6 '
-            'hears only its own link'
-        )
-    built = config.build(server)
-    if args.http_socket:
-        [daemon] = built.values()
-        http_sockets.add_to(daemon, args.http_socket, tls, settings.login())
-    if database:
-        assert server.hooks_dir is not None
-        built = host_config.add_to(
-            built,
-            CONF.kea.readonly_hosts_connection or database,
-            server.hooks_dir,
-            inspection_filter=CONF.kea.inspection_filter,
-            by_duid=args.duid_reservations,
-            fixed_addresses=args.fixed_addresses or host_fixed.ANYWHERE,
-        )
+    ironic_conf.load(args.config_sources)
+
+    from ironic_netboot.dhcp import server_config
+
+    built, notes = server_config.build(request)
     print(json.dumps(built, indent=2))
-    _note_gaps(server.plan)
-    if database and not CONF.kea.readonly_hosts_connection:
-        kea_output.note(
-            'the output holds the password that writes the host database: '
-            '[kea]readonly_hosts_connection is not set'
-        )
-    if database and not (args.state_dir or args.http_socket):
-        kea_output.note(
-            'Ironic cannot look up leases: without --state-dir or --http-socket, '
-            'Kea takes no commands'
-        )
+    for note in notes:
+        kea_output.note(note)
     return 0
-
-
-def _note_gaps(plan: boot.Plan) -> None:
-    if boot.Firmware.ARM64 not in plan.loaders:
-        kea_output.note(
-            'arm64 firmware gets no loader: '
-            '[pxe]ipxe_bootfile_name_by_arch has no aarch64 entry'
-        )
-    if not plan.loader_url:
-        kea_output.note('UEFI HTTP boot gets no loader: [deploy]http_url is not set')

@@ -6,8 +6,6 @@ They import SQLAlchemy late, because ``--help`` does not need it.
 import argparse
 import contextlib
 import dataclasses
-import functools
-import itertools
 import json
 import uuid
 
@@ -15,8 +13,7 @@ from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
 from ironic_netboot.common import exception
-from ironic_netboot.kea import control
-from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import summary
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
@@ -75,12 +72,7 @@ def _reservations(args: argparse.Namespace) -> int:
 
     with contextlib.closing(settings.host_database()) as database:
         listing = database.listing(args.macs or None)
-    rows = [
-        row
-        for stored in listing.values()
-        if node in (None, stored.reservation.node)
-        for row in _rows(stored, args.versions)
-    ]
+    rows = [_row(line) for line in summary.lines(listing.values(), args.versions, node)]
     columns = ('mac', 'node', 'state', 'ip_version', 'loader', 'script_url')
     kea_output.show(rows, columns, args.json)
     return 0
@@ -93,55 +85,29 @@ def _node(text: str) -> str:
         raise exception.InvalidConfiguration(f"{text!r} is not a node's UUID") from None
 
 
-def _rows(
-    stored: reservations.Stored, versions: tuple[int, ...]
-) -> list[kea_output.Row]:
-    """One for each IP version with boot options, or one for a MAC that has none."""
-    reservation = stored.reservation
-    boots: dict[int | None, reservations.Boot] = {
-        version: boot for version in versions if (boot := reservation.boot(version))
+def _row(line: summary.Line) -> kea_output.Row:
+    return {
+        'mac': line.mac,
+        'node': line.node,
+        'state': line.state,
+        'ip_version': line.ip_version,
+        **vars(line.boot),
+        'options': {each.code: each.value.hex() for each in line.boot.options},
     }
-    state = 'silenced' if reservation.silenced else 'boot' if boots else 'known'
-    return [
-        {
-            'mac': reservation.mac,
-            'node': reservation.node,
-            'state': state if stored.intact else 'altered',
-            'ip_version': version,
-            **vars(boot),
-            'options': {each.code: each.value.hex() for each in boot.options},
-        }
-        for version, boot in (boots or {None: reservations.Boot()}).items()
-    ]
 
 
 def _on_servers(args: argparse.Namespace) -> int:
-    from ironic_netboot.conf import CONF
     from ironic_netboot.dhcp import settings
     from ironic_netboot.kea.control import host_lookup
-    from ironic_netboot.kea.hostdb import connector as host_connection
 
-    client = settings.control_client()
-    with contextlib.ExitStack() as stack:
-
-        @functools.cache
-        def database() -> host_connection.Connector:
-            url = settings.hosts_connection()
-            connector = host_connection.Connector(url, CONF.kea.timeout)
-            return stack.enter_context(contextlib.closing(connector))
-
-        def of_daemon(daemon: control.Daemon) -> list[kea_output.Row]:
-            return [
-                dataclasses.asdict(host)
-                for mac in dict.fromkeys(args.macs)
-                for host in host_lookup.get(daemon, mac, database)
-            ]
-
-        rows = control.for_versions(
-            lambda version: list(itertools.chain(*client.ask_each(version, of_daemon))),
-            args.versions,
-            kea_output.note,
-        )
+    found = host_lookup.on_each_server(
+        settings.control_client(),
+        args.macs,
+        args.versions,
+        settings.database_connector,
+        kea_output.note,
+    )
+    rows = [dataclasses.asdict(host) for host in found]
     columns = [field.name for field in dataclasses.fields(host_lookup.Host)]
     kea_output.show(rows, columns, args.json)
     return 0

@@ -12,8 +12,9 @@ from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import convert
 from ironic_netboot.dnsmasq import links
 
-# By their names in the parsed arguments.
+# The flags that go only with --from-dnsmasq, by their names in the parsed arguments.
 OWN_FLAGS = {'server_address': '--server-address', 'ip_version': '-4 or -6'}
+# The other arguments that may be given with it.
 _SHARED = ('from_dnsmasq', 'state_dir', 'hooks_dir', 'config_sources', 'run')
 
 
@@ -69,10 +70,8 @@ def print_config(args: argparse.Namespace, hooks_dir: pathlib.Path | None) -> in
     for remark in remarks:
         print(remark, file=sys.stderr)
     if args.config_sources:
-        from ironic_netboot.conf import CONF
+        from ironic_netboot.dhcp import server_config
 
-        if CONF.kea.hosts_connection:
-            kea_output.note(
-                'a converted configuration does not use [kea]hosts_connection'
-            )
+        for note in server_config.notes_on_conversion():
+            kea_output.note(note)
     return 0

@@ -1,7 +1,6 @@
 """The ``kea`` commands that talk to running servers."""
 
 import argparse
-import contextlib
 import dataclasses
 
 from ironic_netboot.cmd import ironic_conf
@@ -89,18 +88,15 @@ def _leases(args: argparse.Namespace) -> int:
         raise exception.InvalidConfiguration(
             f'{args.address} is not an IPv{args.versions[0]} address'
         )
-    client = _client(args)
-    if args.address:
-        lease = leases.of_address(client, args.address)
-        found = [lease] if lease else []
-    elif args.macs:
-        found = leases.of_macs(
-            client, args.macs, args.versions, active_only=False, on_gap=kea_output.note
-        )
-    else:
-        found = leases.every(client, args.versions, on_gap=kea_output.note)
-    found.sort(key=lambda lease: (lease.address.version, lease.address))
-    rows = [_lease_row(lease) for lease in found if args.all or lease.active]
+    found = leases.select(
+        _client(args),
+        args.versions,
+        address=args.address,
+        macs=args.macs,
+        active_only=not args.all,
+        on_gap=kea_output.note,
+    )
+    rows = [_lease_row(lease) for lease in found]
     kea_output.show(rows, ('address', 'mac', 'state', 'expires', 'hostname'), args.json)
     return 0
 
@@ -113,26 +109,17 @@ def _lease_row(lease: leases.Lease) -> kea_output.Row:
     }
 
 
-def _check_database() -> None:
-    from ironic_netboot.conf import CONF
-    from ironic_netboot.dhcp import settings
-
-    if CONF.kea.hosts_connection:
-        with contextlib.closing(settings.host_database()) as database:
-            database.series()
-
-
 def _add_subnet(args: argparse.Namespace) -> int:
     request = subnets.Request(
         addresses.Subnet(args.subnet, tuple(args.pool), tuple(args.router)),
         args.interface,
         tuple(args.dns_server),
     )
-    if args.subnet.version == 4 and args.interface is None and not args.router:
-        raise exception.InvalidConfiguration(
-            'a subnet behind a relay needs --router, or its clients could not leave '
-            'it; for one that Kea is on, give --interface'
-        )
+    request.check_router()
+    client = _client(args)
+
+    from ironic_netboot.dhcp import settings
+
     rows = [
         {
             'url': outcome.url,
@@ -142,7 +129,7 @@ def _add_subnet(args: argparse.Namespace) -> int:
             'command': outcome.command,
             'saved_to': outcome.saved_to,
         }
-        for outcome in subnets.add(_client(args), request, _check_database)
+        for outcome in subnets.add(client, request, settings.check_host_database)
     ]
     kea_output.show(rows, ('url', 'subnet', 'id', 'result', 'saved_to'), args.json)
     return 0

@@ -3,10 +3,13 @@
 Each call makes a new one. Keep it: it holds what it has learnt, or connections.
 """
 
+import contextlib
+
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.kea import control
 from ironic_netboot.kea.control import channels
+from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import hosts
 
 
@@ -60,3 +63,14 @@ def hosts_connection() -> str:
 
 def host_database() -> hosts.HostDatabase:
     return hosts.HostDatabase(hosts_connection(), CONF.kea.timeout)
+
+
+def database_connector() -> connector.Connector:
+    return connector.Connector(hosts_connection(), CONF.kea.timeout)
+
+
+def check_host_database() -> None:
+    """Raise DatabaseError if a host database is set, and cannot be used now."""
+    if CONF.kea.hosts_connection:
+        with contextlib.closing(host_database()) as database:
+            database.series()

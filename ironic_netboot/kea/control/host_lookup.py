@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 from collections.abc import Iterator
+from collections.abc import Sequence
+import contextlib
 import dataclasses
+import functools
 import ipaddress
+import itertools
 import re
 from typing import Self
 
@@ -39,6 +43,37 @@ class Host:
             tuple(sorted(each for each in fixed if each and each != '0.0.0.0')),
             entry.get('hostname') or None,
             tuple(entry.get('client-classes', ())),
+        )
+
+
+def on_each_server(
+    client: control.Client,
+    macs: Sequence[str],
+    versions: Sequence[int],
+    connect: Callable[[], connector.Connector],
+    on_gap: Callable[[control.ControlError], object],
+) -> list[Host]:
+    """Ask every daemon that answers.
+
+    :param connect: Called at most once, and only if a daemon cannot tell by itself.
+    """
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def database() -> connector.Connector:
+            return stack.enter_context(contextlib.closing(connect()))
+
+        def of_daemon(daemon: control.Daemon) -> list[Host]:
+            return [
+                host
+                for mac in dict.fromkeys(macs)
+                for host in get(daemon, mac, database)
+            ]
+
+        return control.for_versions(
+            lambda version: list(itertools.chain(*client.ask_each(version, of_daemon))),
+            versions,
+            on_gap,
         )
 
 

@@ -104,6 +104,27 @@ def every(
     return _gather(client, versions, scan, on_gap)
 
 
+def select(
+    client: control.Client,
+    versions: Sequence[int],
+    *,
+    address: addresses.Address | None,
+    macs: Collection[str],
+    active_only: bool,
+    on_gap: OnGap,
+) -> list[Lease]:
+    """Return the lease of the address, or of the MACs, or else all, by address."""
+    if address:
+        lease = of_address(client, address)
+        found = [lease] if lease else []
+    elif macs:
+        found = of_macs(client, macs, versions, active_only=False, on_gap=on_gap)
+    else:
+        found = every(client, versions, on_gap=on_gap)
+    found.sort(key=lambda lease: (lease.address.version, lease.address))
+    return [lease for lease in found if lease.active or not active_only]
+
+
 def _gather(
     client: control.Client,
     versions: Sequence[int],

@@ -39,6 +39,15 @@ class Request:
             config.check_interface(self.interface)
         config.check_fixed(self.dns_servers, [self.subnet])
 
+    def check_router(self) -> None:
+        """Refuse an IPv4 subnet behind a relay that names no router."""
+        relayed = self.interface is None
+        if self.subnet.network.version == 4 and relayed and not self.subnet.routers:
+            raise exception.InvalidConfiguration(
+                'a subnet behind a relay needs --router, or its clients could not '
+                'leave it; for one that Kea is on, give --interface'
+            )
+
     def entry(self, running: Json) -> Json:
         membership = ha.Membership.of(running)
         owners = membership.pool_owners if membership else ()

@@ -1,0 +1,112 @@
+"""A Kea server's configuration, from the operator's request and Ironic's options."""
+
+from collections.abc import Iterator
+
+from ironic_netboot.common import exception
+from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import settings
+from ironic_netboot.dhcp import site
+from ironic_netboot.kea import boot
+from ironic_netboot.kea import config
+from ironic_netboot.kea import hooks
+from ironic_netboot.kea.config import ha
+from ironic_netboot.kea.config import host_config
+from ironic_netboot.kea.config import http_sockets
+from ironic_netboot.kea.config.request import Request
+from ironic_netboot.kea.hostdb import fixed_addresses
+from ironic_netboot.kea.options import Json
+
+__all__: list[str] = []
+
+
+def build(request: Request) -> tuple[Json, list[str]]:
+    """Return the configuration, and the notes that the operator should read."""
+    _check_database_flags(request)
+    server = _server(request)
+    built = config.build(server)
+    if request.http_socket:
+        [daemon] = built.values()
+        http_sockets.add_to(
+            daemon, request.http_socket, request.tls(), settings.login()
+        )
+    if CONF.kea.hosts_connection:
+        assert server.hooks_dir is not None
+        built = host_config.add_to(
+            built,
+            CONF.kea.readonly_hosts_connection or CONF.kea.hosts_connection,
+            server.hooks_dir,
+            inspection_filter=CONF.kea.inspection_filter,
+            by_duid=request.duid_reservations,
+            fixed_addresses=request.fixed_addresses or fixed_addresses.ANYWHERE,
+        )
+    return built, list(_notes(request, server.plan))
+
+
+def notes_on_conversion() -> Iterator[str]:
+    """Name the options that a configuration made from dnsmasq's files ignores."""
+    if CONF.kea.hosts_connection:
+        yield 'a converted configuration does not use [kea]hosts_connection'
+
+
+def _check_database_flags(request: Request) -> None:
+    database = CONF.kea.hosts_connection
+    if request.duid_reservations and not (database and request.version == 6):
+        raise exception.InvalidConfiguration(
+            '--duid-reservations needs an IPv6 subnet and [kea]hosts_connection'
+        )
+    if request.fixed_addresses and not database:
+        raise exception.InvalidConfiguration(
+            '--fixed-addresses needs [kea]hosts_connection'
+        )
+
+
+def _server(request: Request) -> config.Server:
+    plan = site.boot_plan(
+        request.version,
+        request.tftp_server,
+        request.loader_url,
+        request.root_script_url,
+    )
+    pair, hooks_dir = request.pair(), None
+    if pair:
+        hooks_dir = hooks.choose(request.hooks_dir, ha.HOOK)
+    elif CONF.kea.hosts_connection or request.http_socket or request.hooks_dir:
+        hooks_dir = hooks.choose(request.hooks_dir)
+    server = config.Server(
+        interface=request.interface,
+        subnets=(request.subnet, *request.relayed_subnets),
+        plan=plan,
+        dns_servers=request.dns_servers,
+        listen_address=request.listen_address,
+        state_dir=request.state_dir,
+        pair=pair,
+        hooks_dir=hooks_dir,
+    )
+    if request.version == 6 and request.relayed_subnets and not request.listen_address:
+        raise exception.InvalidConfiguration(
+            'an IPv6 --relayed-subnet needs --listen-address: without it kea-dhcp6 '
+            'hears only its own link'
+        )
+    return server
+
+
+def _notes(request: Request, plan: boot.Plan) -> Iterator[str]:
+    if boot.Firmware.ARM64 not in plan.loaders:
+        yield (
+            'arm64 firmware gets no loader: '
+            '[pxe]ipxe_bootfile_name_by_arch has no aarch64 entry'
+        )
+    if not plan.loader_url:
+        yield 'UEFI HTTP boot gets no loader: [deploy]http_url is not set'
+    if not CONF.kea.hosts_connection:
+        return
+    if not CONF.kea.readonly_hosts_connection:
+        yield (
+            'the output holds the password that writes the host database: '
+            '[kea]readonly_hosts_connection is not set'
+        )
+    if not (request.state_dir or request.http_socket):
+        yield (
+            'Ironic cannot look up leases: without --state-dir or --http-socket, '
+            'Kea takes no commands'
+        )
