@@ -6,6 +6,8 @@ import pathlib
 import re
 import unicodedata
 
+import webencodings
+
 from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq.report import Line
@@ -18,6 +20,16 @@ _LISTS = {
     'dhcp-optsdir': 'dhcp-option',
 }
 _NAME = re.compile(r'[A-Za-z][A-Za-z0-9-]*')
+
+# What becomes of bytes that are not text. As in dnsmasq, those of an 8-bit encoding
+# such as Latin-1 reach clients unchanged. Damaged UTF-16 has no such meaning.
+_BAD_BYTES = 'ironic-netboot-dnsmasq'
+codecs.register_error(
+    _BAD_BYTES,
+    lambda error: codecs.lookup_error(
+        'surrogateescape' if getattr(error, 'encoding', '') == 'utf-8' else 'replace'
+    )(error),
+)
 
 
 def read(path: pathlib.Path) -> list[Line]:
@@ -77,7 +89,7 @@ class _Reader:
             return
         self._seen.add(path.resolve())
         for number, text in enumerate(re.split(r'\r*\n|\r', _decode(data, path)), 1):
-            # Marks of byte order and zero-width spaces come with pasted text.
+            # Pasted text brings invisible characters, such as zero-width spaces.
             text = ''.join(c for c in text if unicodedata.category(c) != 'Cf')
             text = text.rstrip('\x1a').strip()
             if text and not text.startswith('#'):
@@ -92,12 +104,10 @@ def _unreadable(path: pathlib.Path, by: Line | None, error: OSError) -> Exceptio
 
 
 def _decode(data: bytes, path: pathlib.Path) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode('utf-16', errors='replace')
-    if b'\0' in data:
+    text, encoding = webencodings.decode(data, webencodings.UTF8, _BAD_BYTES)
+    if encoding is webencodings.UTF8 and '\0' in text:
         raise exception.InvalidConfiguration(f'{path} is not text: save it as UTF-8')
-    # As in dnsmasq, the bytes of another encoding reach clients unchanged.
-    return data.decode(errors='surrogateescape')
+    return text
 
 
 def _folder(path: pathlib.Path, by: Line) -> list[pathlib.Path]:

@@ -22,6 +22,11 @@ SAVED = {
     'cr': lambda text: text.replace('\n', '\r').encode(),
     'bom': lambda text: codecs.BOM_UTF8 + text.encode(),
     'utf16': lambda text: text.encode('utf-16'),
+    'utf16_big_endian': lambda text: codecs.BOM_UTF16_BE + text.encode('utf-16-be'),
+    'utf16_crlf': lambda text: text.replace('\n', '\r\n').encode('utf-16'),
+    'utf16_cut_in_a_comment': lambda text: f'{text}# end'.encode('utf-16')[:-1],
+    'bom_on_each_line': lambda text: text.replace('\n', '\n\ufeff').encode('utf-8-sig'),
+    'bom_and_latin1': lambda text: codecs.BOM_UTF8 + text.encode() + b'# caf\xe9',
     'latin1': lambda text: text.replace('\n', ' # caf\xe9\n').encode('latin-1'),
     'comments': lambda text: text.replace('\n', '\t# a, "b = c\n').encode(),
     'spaces': lambda text: re.sub('[=,\n]', ' \\g<0>\t', text).encode(),
@@ -55,6 +60,24 @@ class TestConvert(unittest.TestCase):
         for path in filter(pathlib.Path.is_file, self.folder.rglob('*')):
             path.write_bytes(SAVED[way](path.read_text()))
         self.assertEqual(expected, self.convert())
+
+    @ddt.data(
+        (b'', 'latin-1', b'caf\xe9'),
+        (codecs.BOM_UTF8, 'latin-1', b'caf\xe9'),
+        (b'', 'utf-8', b'caf\xc3\xa9'),
+        (b'', 'utf-16', b'caf\xc3\xa9'),
+    )
+    @ddt.unpack
+    def test_the_bytes_of_a_value(self, mark, encoding, sent):
+        self.path.write_bytes(mark + f'{HEAD}dhcp-option=230,caf\xe9'.encode(encoding))
+        self.assertIn(
+            {'code': 230, 'csv-format': False, 'data': sent.hex()},
+            self.subnet(None)['option-data'],
+        )
+
+    def test_utf16_with_no_mark_is_refused(self):
+        self.path.write_text(HEAD, encoding='utf-16-le')
+        self.assertIn('is not text: save it as UTF-8', self.convert().error())
 
     @ddt.data(
         'bifrost/dnsmasq.conf',
