@@ -81,7 +81,8 @@ class KeaDHCPApi(base.BaseDHCP):
         return sync.Synchronizer(self._database, self._client)
 
     def _apply(self, wanted: rows.Rows) -> None:
-        # Also when nothing differs: the write outdates a pass that is under way.
+        # Write even if nothing differs. The new revision keeps a periodic pass that is
+        # under way from writing what it read earlier.
         self._database.apply(*sync.split(wanted))
 
     def update_dhcp_opts(
@@ -169,7 +170,11 @@ class KeaDHCPApi(base.BaseDHCP):
         return True
 
     def follow(self, node_id: int) -> None:
-        """Write the rows that the node's new state calls for."""
+        """Write the rows that the node's new state calls for.
+
+        If they cannot be made, a node in use still gets makeshift rows, so that the
+        inspection filter does not go on silencing it.
+        """
         node, policy = _load(node_id), current_policy()
         if policy.inspection_filter and rows.is_on_inspection(node, policy):
             self._database.set_answers_unknown(True)
@@ -192,7 +197,7 @@ def _provider() -> KeaDHCPApi:
 
 
 def follow_state(task: Any, former_state: str) -> None:
-    """Spare a node the wait for the next pass: it may be powered on at once."""
+    """Update Kea now, as the node may be powered on before the next periodic pass."""
     node = task.node
     if not is_chosen() or rows.phase(former_state) == rows.phase(node.provision_state):
         return
@@ -200,7 +205,8 @@ def follow_state(task: Any, former_state: str) -> None:
         try:
             _provider().follow(node.id)
         except Exception as error:
-            # The transition is saved, and must not be left half done.
+            # Ironic has saved the node's new state. An error here would keep it from
+            # doing the rest of the transition.
             LOG.warning(
                 'The next pass has to update Kea for node %s: %s',
                 node.uuid,

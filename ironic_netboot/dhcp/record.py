@@ -23,6 +23,8 @@ class Unreadable(exception.NetbootError):
 
 @dataclasses.dataclass(frozen=True)
 class Record:
+    """The options of one node or port, keyed by ``boot_options.key``."""
+
     options: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: The boot interface that a node's options were made by.
     interface: str | None = None

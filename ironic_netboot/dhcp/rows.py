@@ -1,4 +1,15 @@
-"""What a port's row in Kea should be. The provider and the pass both ask here."""
+"""What a port's reservation in Kea should be, given its node's state and options.
+
+The provider and the periodic pass both ask here, so they cannot disagree. A port gets
+one of these:
+
+* a reservation with boot options, while Ironic boots its node from the network;
+* a *silenced* one, which Kea does not answer, if its node is idle and the inspection
+  filter is on;
+* an empty one, which only makes the MAC known, if its node is in use and the filter is
+  on;
+* none, which leaves it with the boot that every unknown machine gets.
+"""
 
 from collections.abc import Mapping
 import dataclasses
@@ -16,7 +27,8 @@ from ironic_netboot.drivers.modules import formats
 from ironic_netboot.kea.hostdb import reservations
 
 INSPECTION_STATES = (states.INSPECTING, states.INSPECTWAIT)
-# Only these are silenced, so a state that Ironic adds later keeps its DHCP.
+# The inspection filter silences a node only in these states. They are listed one by one
+# so that a node keeps its DHCP in a state that Ironic adds later.
 IDLE_STATES = (
     states.ENROLL,
     states.VERIFYING,
@@ -30,13 +42,15 @@ Rows = dict[str, reservations.Reservation | None]
 
 
 class BadPort(exception.NetbootError):
+    """A port's address or options cannot go into a reservation."""
+
     def __init__(self, port: inventory.Port, cause: object) -> None:
         super().__init__(f'port {port.uuid} ({port.address!r}): {cause}')
 
 
 @dataclasses.dataclass(frozen=True)
 class Policy:
-    """The site's settings."""
+    """The site's settings that decide what a reservation holds."""
 
     #: By IP version. None while the boot configuration API is off.
     servers: Mapping[int, site.Servers] | None = dataclasses.field(
@@ -63,7 +77,9 @@ def is_on_inspection(node: inventory.Node, policy: Policy) -> bool:
 
 
 def is_idle(node: inventory.Node, policy: Policy) -> bool:
-    # A live machine passes through the idle states on its way to adoption.
+    """Is the node out of use, so that the inspection filter may silence its ports?"""
+    # A machine that runs an instance passes through the idle states while it is being
+    # adopted, and must not lose its address.
     if node.instance_uuid:
         return False
     if node.provision_state in INSPECTION_STATES:
@@ -72,7 +88,11 @@ def is_idle(node: inventory.Node, policy: Policy) -> bool:
 
 
 def answers_unknown(nodes: list[inventory.Node], policy: Policy) -> bool:
-    """A node on inspection may boot from a NIC that is not enrolled yet."""
+    """Must Kea answer machines that have no reservation?
+
+    It must while any node is on inspection: it may boot from a NIC that is not
+    enrolled.
+    """
     return (
         not policy.inspection_filter
         or policy.discovery
@@ -96,7 +116,11 @@ def _boots(
 
 
 def _options_apply(node: inventory.Node) -> bool:
-    """Ironic takes its options back only after a deployment, so go by the state."""
+    """Are the options in the node's record meant for what it is doing now?
+
+    Ironic clears them only after a deployment, so those of a finished inspection or
+    cleaning stay in the record. The node's state tells that they are outdated.
+    """
     asked = _parse(node.record)
     if asked.interface != node.boot_interface:
         return False

@@ -1,6 +1,7 @@
 """Kea's control client and host database, as ``[kea]`` describes them.
 
-Each call makes a new one. Keep it: it holds what it has learnt, or connections.
+Each call makes a new object, so keep the result. A client remembers which daemons
+answer, and a database holds a pool of connections.
 """
 
 import contextlib

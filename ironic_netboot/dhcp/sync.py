@@ -1,8 +1,18 @@
-"""Squares Kea's host database with Ironic's nodes and ports.
+"""The periodic pass that makes Kea's host database match Ironic's nodes and ports.
 
-No conductor locks a node for this. A change is saved in Ironic first and written
-to Kea second; a pass reads them in the other order, and writes only rows that
-nobody has written since. So it never undoes a newer change.
+The provider writes a node's reservations as soon as Ironic asks. The pass does the
+rest: it restores what Kea's database has lost, removes the reservations of deleted
+ports, and keeps the inspection filter up to date.
+
+It locks no node, yet never undoes a newer change, because of the order of steps:
+
+* The provider saves a change in Ironic's database first, and in Kea's second.
+* The pass reads Kea's database first, and Ironic's second. It then writes a MAC's
+  reservation only if nobody has written it since that first read.
+
+So if the pass read a node too early to see a change, the provider's write to Kea comes
+after the pass's read of Kea. Either it is there already and the pass skips the MAC, or
+it comes later and replaces what the pass wrote.
 """
 
 from collections.abc import Callable
@@ -36,35 +46,56 @@ def split(wanted: rows.Rows) -> tuple[list[reservations.Reservation], list[str]]
 
 
 def _differences(wanted: rows.Rows, seen: Seen) -> rows.Rows:
-    def stands(mac: str, row: reservations.Reservation | None) -> bool:
+    """Return the wanted rows that Kea does not have yet."""
+    def is_right(mac: str, row: reservations.Reservation | None) -> bool:
         if stored := seen.get(mac):
             return stored.intact and stored.reservation == row
         return row is None
 
-    return {mac: row for mac, row in wanted.items() if not stands(mac, row)}
+    return {mac: row for mac, row in wanted.items() if not is_right(mac, row)}
 
 
-def _unheard(node: inventory.Node, seen: Seen, policy: rows.Policy) -> list[str]:
-    """Return the MACs of a node in use that Kea drops, or would with a shut switch."""
+def _unanswered(node: inventory.Node, seen: Seen, policy: rows.Policy) -> list[str]:
+    """Return the MACs of a node in use that Kea cannot be relied on to answer.
 
-    def is_heard(stored: reservations.Stored | None) -> bool:
+    Kea ignores a MAC whose reservation is silenced. With the inspection filter on, it
+    also ignores a MAC that has no intact reservation, whenever the switch for unknown
+    machines is shut.
+    """
+
+    def is_answered(stored: reservations.Stored | None) -> bool:
         if stored and stored.reservation.silenced:
             return False
         return not policy.inspection_filter or bool(stored and stored.intact)
 
     if rows.is_idle(node, policy):
         return []
-    return [port.address for port in node.ports if not is_heard(seen.get(port.address))]
+    return [port.address for port in node.ports if not is_answered(seen.get(port.address))]
 
 
 def _must_be_open(seen: Seen, nodes: list[inventory.Node], policy: rows.Policy) -> bool:
+    """Must Kea answer unknown machines now? See ``kea.hostdb.switch``."""
     # Until it has its row, an active node is an unknown machine to Kea.
     return rows.answers_unknown(nodes, policy) or any(
-        _unheard(node, seen, policy) for node in nodes
+        _unanswered(node, seen, policy) for node in nodes
     )
 
 
 class Synchronizer:
+    """Makes the passes. Each conductor has one, which a periodic task runs.
+
+    One pass does this, in order:
+
+    1. Read all our reservations from Kea, then all nodes from Ironic.
+    2. Open the switch for unknown machines, if a machine needs that to boot.
+    3. Write the reservations that differ, for the nodes that this conductor owns in the
+       hash ring. Remove those of MACs that are no longer enrolled.
+    4. If Kea might still ignore a node in use, give it a reservation, whoever owns it.
+    5. Shut the switch, if the inspection filter is on and no machine needs it open.
+
+    Between passes it remembers only what it has logged, so as not to log it again.
+    """
+
     def __init__(self, database: hosts.HostDatabase, client: control.Client) -> None:
         self._database = database
         self._client = client
@@ -77,11 +108,11 @@ class Synchronizer:
         """Make one pass. Each problem is logged when it first shows."""
         problems: set[str] = set()
         try:
-            self._square(policy, owns, problems.add)
+            self._make_pass(policy, owns, problems.add)
         except exception.NetbootError as error:
             problems.add(str(error))
         finally:
-            # After the rows, which a hung Kea must not hold up.
+            # Last, so that a Kea that hangs does not delay the writes.
             self._nudge()
         if policy.inspection_filter and not policy.discovery:
             self._check_daemons()
@@ -91,58 +122,65 @@ class Synchronizer:
             LOG.info('Kea is up to date again')
         self._problems = problems
 
-    def _square(
+    def _make_pass(
         self,
         policy: rows.Policy,
         owns: Callable[[inventory.Node], bool],
         report: Callable[[str], None],
     ) -> None:
         seen, nodes = self._read()
-        # Before any row goes, and before a restore that may take long.
+        # Open it first. A MAC whose row is about to be removed becomes unknown to Kea,
+        # and so is each MAC that still waits for its row in a long restore.
         if _must_be_open(seen, nodes, policy):
             self._database.set_answers_unknown(True)
         written = self._write(
             self._plan(nodes, seen, policy, owns, report), seen, report
         )
-        unheard = {mac for node in nodes for mac in _unheard(node, seen, policy)}
-        if unheard.difference(written):
+        unanswered = {mac for node in nodes for mac in _unanswered(node, seen, policy)}
+        if unanswered.difference(written):
             self._rescue(policy, report)
         if not policy.inspection_filter:
-            # A conductor that still has the filter on may have shut it meanwhile.
+            # Another conductor that still has the filter on may have shut the switch
+            # during this pass.
             self._database.set_answers_unknown(True)
         elif not rows.answers_unknown(nodes, policy):
-            self._shut(policy)
+            self._shut_switch(policy)
 
     def _read(self) -> tuple[Seen, list[inventory.Node]]:
         return self._database.listing(), inventory.every_node()
 
     def _rescue(self, policy: rows.Policy, report: Callable[[str], None]) -> None:
-        """Get every node in use answered, whoever owns it: the owner may be dead."""
+        """Get every node in use answered, whoever owns it: the owner may be dead.
+
+        A port whose proper reservation cannot be made or written gets a makeshift one.
+        """
         seen, nodes = self._read()
-        unheard = [
-            (node, macs) for node in nodes if (macs := _unheard(node, seen, policy))
+        unanswered = [
+            (node, macs) for node in nodes if (macs := _unanswered(node, seen, policy))
         ]
         proper = []
-        for node, macs in unheard:
+        for node, macs in unanswered:
             with contextlib.suppress(rows.BadPort):
                 wanted = rows.for_node(node, policy)
                 proper.append({mac: wanted[mac] for mac in macs})
         written = set(self._write(proper, seen, report))
         makeshifts: list[rows.Rows] = []
-        for node, macs in unheard:
+        for node, macs in unanswered:
             for mac in set(macs) - written:
                 # An address that is no MAC can have no row. Its owner reports it.
                 with contextlib.suppress(reservations.InvalidReservation):
                     makeshifts.append({mac: rows.makeshift(node, mac, seen.get(mac))})
         self._write(makeshifts, seen, report)
 
-    def _shut(self, policy: rows.Policy) -> None:
+    def _shut_switch(self, policy: rows.Policy) -> None:
+        """Stop answering unknown machines, unless a fresh read shows a need for it."""
         if not self._database.answers_unknown() or _must_be_open(*self._read(), policy):
             return
         reopen = True
         try:
             self._database.set_answers_unknown(False)
-            # An inspection may have started meanwhile, and found it still open.
+            # An inspection may have started since the read above. It found the switch
+            # still open, and so will not open it again.
             reopen = _must_be_open(*self._read(), policy)
         finally:
             if reopen:
@@ -169,10 +207,11 @@ class Synchronizer:
             )
 
     def _nudge(self) -> None:
-        """Give kea-dhcp6 a turn of its main loop in which no packet fails.
+        """Send each kea-dhcp6 a harmless command, to help it reconnect to MariaDB.
 
-        Until then 2.2 does not reconnect to a MariaDB that was restarted, and
-        clients that keep asking would put that off.
+        After MariaDB has restarted, Kea 2.2 reconnects only in a turn of its main loop
+        in which no packet fails. Clients that keep asking would put that off, and a
+        command gives it such a turn.
         """
         for daemon in self._client.daemons(6):
             with contextlib.suppress(control.ControlError):
@@ -186,7 +225,7 @@ class Synchronizer:
         owns: Callable[[inventory.Node], bool],
         report: Callable[[str], None],
     ) -> list[rows.Rows]:
-        """Return the changes, in groups that must not be written in part."""
+        """Return the changes in groups, such as a node's ports, to be written whole."""
         changes = []
         # Only the ring's owner writes: conductors' settings may differ.
         for node in filter(owns, nodes):
@@ -205,13 +244,19 @@ class Synchronizer:
     def _write(
         self, changes: list[rows.Rows], seen: Seen, report: Callable[[str], None]
     ) -> list[str]:
+        """Write the groups in batches, and return the MACs that were written.
+
+        A batch fails as a whole if one of its MACs was written since ``seen``, or has a
+        bad row. It is then halved until only the groups at fault are left out.
+        """
         def attempt(groups: list[rows.Rows]) -> list[str]:
             wanted = dict(itertools.chain.from_iterable(map(dict.items, groups)))
             try:
                 if self._database.compare_and_set(seen, *split(wanted)):
                     return list(wanted)
             except exception.NetbootError as error:
-                # This ends the pass if the fault is the database's, not a row's.
+                # A trivial query. If the database is down it raises too, which ends the
+                # pass. If it works, the fault is in one of these rows.
                 self._database.answers_unknown()
                 if len(groups) == 1:
                     report(f'{", ".join(wanted)}: {error}')

@@ -29,7 +29,11 @@ def _is_http(url: str) -> bool:
 
 
 def _site_wide(values: Values, version: int, servers: site.Servers) -> Values:
-    """Replace the preparing conductor's addresses. Empty if the site has none."""
+    """Put the site's servers in place of the conductor that prepared the node.
+
+    The node can then boot while that conductor is down. The result is empty if the site
+    lacks a server that this IP version needs.
+    """
     loader, script = values.get(_loader_code(version)), values.get(boot_options.SCRIPT)
     if not (loader and script):
         return values
@@ -51,7 +55,11 @@ def _site_wide(values: Values, version: int, servers: site.Servers) -> Values:
 
 
 def _is_reachable(values: Values, version: int) -> bool:
-    """Ironic always makes options for both versions, from the same addresses."""
+    """Can a client of this IP version reach the server of its loader?
+
+    Ironic always makes options for both versions from the same addresses, so on most
+    sites one version's options name a server of the other version.
+    """
     loader = values.get(_loader_code(version), '')
     server = loader if '://' in loader else values.get(_NEXT_SERVER, '')
     return boot_options.reaches(server, version)

@@ -47,6 +47,8 @@ class _Boot:
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
+    """One line of dnsmasq's, as a Kea class: who gets it, and what they get."""
+
     line: Line
     test: str
     #: What a class or a subnet says to bring it about.
@@ -54,6 +56,8 @@ class Rule:
 
 
 class Answers:
+    """Collects the lines that set options, then gives Kea's rules for each subnet."""
+
     def __init__(self, version: int, report: Report) -> None:
         self._version = version
         self._report = report
@@ -202,7 +206,11 @@ class Answers:
     def _choices(
         self, subnet: Subnet, early: tags.Tests, late: tags.Tests
     ) -> dict[int, list[tuple[str, values.Option]]]:
-        """Return the lines for each option with their tests, the strongest first."""
+        """Return the lines for each option with their tests, the strongest first.
+
+        ``early`` has the tags that a client has before it gets an address. ``late``
+        adds the tag that the subnet's range then sets.
+        """
         ranked = []
         for option in reversed([*self._defaults(subnet), *self._options]):
             fits = tags.require(option.tags, late)

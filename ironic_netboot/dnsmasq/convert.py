@@ -61,6 +61,8 @@ def convert(
 
 
 class _Site:
+    """Hands each line to the part that understands it, then joins their results."""
+
     def __init__(
         self,
         subnets: Sequence[ranges.Subnet],

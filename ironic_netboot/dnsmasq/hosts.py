@@ -88,6 +88,8 @@ def _add_mac(host: _Host, field: str) -> None:
 
 
 class Hosts:
+    """Collects ``dhcp-host`` lines. A MAC with wildcards becomes a class's test."""
+
     def __init__(
         self, networks: Sequence[addresses.Network], version: int, report: Report
     ) -> None:

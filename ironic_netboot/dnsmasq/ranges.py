@@ -40,7 +40,7 @@ class Range:
 
 @dataclasses.dataclass
 class Subnet:
-    #: The first decides the tag and the lease time, which Kea has once a subnet.
+    #: Kea has one tag and one lease time for a whole subnet. The first range's count.
     ranges: list[Range]
     #: Where requests arrive, if they come through a relay.
     link: Link
@@ -174,7 +174,10 @@ def _implied_length(
 
 
 def without(pool: addresses.Pool, taken: Iterable[addresses.Address]) -> list[str]:
-    """dnsmasq passes over addresses such as its own, which Kea would lease."""
+    """Return the parts of the pool that hold none of the taken addresses.
+
+    dnsmasq skips addresses such as its own, but Kea would lease them.
+    """
     make, start, parts = type(pool.first), int(pool.first), []
     for end in (*sorted({int(a) for a in taken if a in pool}), int(pool.last) + 1):
         if start < end:

@@ -53,6 +53,8 @@ class Remark:
 
 
 class Report:
+    """Collects remarks on the lines that Kea follows differently, or not at all."""
+
     def __init__(self, version: int) -> None:
         self._other = 10 - version
         self._remarks: dict[Remark, None] = {}

@@ -64,6 +64,12 @@ def _masked(source: str, pattern: Sequence[int | None]) -> str:
 
 
 class Tags:
+    """Collects the lines that set tags, and gives Kea's test for each tag.
+
+    dnsmasq tags a client, and other lines ask for tags. Kea has no tags, so each one
+    becomes an expression that is true for the clients that would have it.
+    """
+
     def __init__(self, version: int, report: Report) -> None:
         self._version = version
         self._report = report
@@ -94,7 +100,11 @@ class Tags:
         ]
 
     def tests(self, range_tag: str | None = None) -> Tests:
-        """A range's tag is set only once the client has an address from it."""
+        """Return the test for each tag.
+
+        With ``range_tag``, they are for a client that has an address from the range
+        that sets this tag.
+        """
         tests = dict(self._others)
         for tag in self._matches:
             matched = ex.member(class_name('tag', tag))

@@ -29,7 +29,10 @@ _ADDRESS_LOOK = {
 
 
 class NotA(ValueError):
-    """``expected`` names the fault without the text, which may be a secret."""
+    """A text is not what was expected.
+
+    ``expected`` lets a caller report that without the text, which may be a secret.
+    """
 
     def __init__(self, text: str, expected: str) -> None:
         super().__init__(f'{text!r} is not {expected}')
@@ -38,6 +41,8 @@ class NotA(ValueError):
 
 @dataclasses.dataclass(frozen=True)
 class Value:
+    """An option's value as it is written, split at its commas."""
+
     version: int
     code: int
     fields: tuple[str, ...]
@@ -132,7 +137,8 @@ class Value:
 
     @functools.cached_property
     def _zero_is_server(self) -> bool:
-        # Among routes it is the next hop of a network on the link.
+        # 0.0.0.0 usually stands for the server's own address. In a list of routes it
+        # keeps its meaning: the network is on the link, with no next hop.
         routes = any('/' in each for each in self.fields)
         return not routes and self._key not in (_SIP_SERVER, _NEXT_SERVER)
 

@@ -121,7 +121,10 @@ def host_settings(wanted: plan.Plan) -> Json:
 
 
 def client_id_holders(daemon: Json, version: int) -> dict[bytes, str]:
-    """Return MACs by client id. Such a reservation follows that of its MAC."""
+    """Return the MAC that each client id stands for in a configuration.
+
+    ``_reservations`` puts the reservation for a client id right after that for its MAC.
+    """
     return {
         bytes.fromhex(each[CLIENT_ID[version]].replace(':', '')): before['hw-address']
         for before, each in itertools.pairwise(daemon['reservations'])
@@ -145,7 +148,11 @@ def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
 
 
 def _subnet_classes(subnet: plan.Subnet) -> list[Json]:
-    """Kea drops a broadcast unless a subnet admits it before the host look-up too."""
+    """Return the class of a subnet's ports, and the class that guards the subnet.
+
+    Kea drops a broadcast unless some subnet admits the client before its reservation is
+    looked up. So the guard also admits clients that are not yet known to be a port.
+    """
     name = subnet_class(subnet.kea_id)
     test = f"member('{name}') or not member('{_PORT}')"
     return [{'name': name}, {'name': f'{name}-admits', 'test': test}]
@@ -195,6 +202,13 @@ def _name_option(version: int, name: str) -> Json:
 
 
 class _Profiles:
+    """Makes the classes that ports with the same options share.
+
+    A profile is up to three classes: one with the subnet's options that the port keeps,
+    one for firmware only and one for iPXE only. Its name is a hash of their contents. A
+    port's other options go into its reservation.
+    """
+
     def __init__(self, version: int) -> None:
         self.version = version
         self._classes: dict[str, list[Json]] = {}

@@ -157,7 +157,8 @@ def frame(
 def _interfaces(interfaces: list[str]) -> Json:
     return {
         'interfaces': interfaces,
-        # Otherwise a Kea that starts before its interface is ready stays up, deaf.
+        # Otherwise a Kea that starts before its interface is ready keeps running with
+        # no DHCP socket.
         'service-sockets-require-all': True,
         'service-sockets-max-retries': 60,
         'service-sockets-retry-wait-time': 1000,

@@ -32,8 +32,9 @@ _RECONNECT = {
 }
 _THREADS = {
     'enable-multi-threading': True,
-    # A thread mostly waits for the database, on a connection of its own. Kea's one
-    # a core leaves a small host idle, and on a large one uses up the connections.
+    # A thread mostly waits for the database, on a connection of its own. Kea's default
+    # is one thread for each core. That leaves a small host idle, and on a large host
+    # uses up the database's connections.
     'thread-pool-size': 8,
     # With Kea's default of 64, a short pause of the database loses packets. So does
     # the first burst, during which the threads connect.
@@ -84,8 +85,8 @@ def add_to(
     daemon |= {
         'hosts-database': _database(location, kea3),
         'host-reservation-identifiers': identifiers,
-        # No early look-up: it would take the classes from one row, and the options
-        # a moment later from another.
+        # early-global-reservations-lookup stays off. With it Kea could take the classes
+        # from one row, and the options a moment later from another.
         'reservations-global': True,
         **SETTINGS[fixed_addresses],
         'client-classes': _classes(daemon['client-classes'], version),
@@ -145,7 +146,12 @@ def _database(location: connector.Location, kea3: bool) -> Json:
 
 
 def _classes(site: list[Json], version: int) -> list[Json]:
-    """Split iPXE's class: only a class can fill the BOOTP file field for one stage."""
+    """Return the site's classes, with those that reservations need.
+
+    iPXE's class is split in two: for clients with a script of their own, and for those
+    that get the site's. A row's BOOTP file field would go to firmware and iPXE alike,
+    so only a class can fill it for iPXE alone.
+    """
     markers = (
         overlays.SCRIPT_CLASS,
         overlays.TFTP_CLASS,
@@ -178,7 +184,11 @@ def _classes(site: list[Json], version: int) -> list[Json]:
 
 
 def _flex_option(site: list[Json], version: int) -> Json:
-    """Replace a row's loader for the clients that cannot use it."""
+    """Return the rule that replaces a row's loader for clients that cannot use it.
+
+    iPXE gets the row's script in its place, or it would load itself for ever. A UEFI
+    HTTP client gets the site's HTTP loader in place of one on TFTP.
+    """
     cases = [(classes.IPXE, overlays.SCRIPT_CLASS, SCRIPT_SETTING[version])]
     cases += [
         (each['name'], overlays.TFTP_CLASS, classes.boot_file_of(each))

@@ -64,7 +64,7 @@ class Daemon:
     def __init__(
         self, channel: channels.Channel, version: int, identified: bool = False
     ) -> None:
-        """``identified`` spares a ``config-get``, for a daemon of our own making."""
+        """With ``identified``, trust that the URL leads to a daemon of this version."""
         self.url = channel.url
         self.version = version
         self._channel = channel
@@ -76,6 +76,7 @@ class Daemon:
 
     @property
     def resting(self) -> bool:
+        """Whether it failed to answer lately, so that others should be asked first."""
         return time.monotonic() < self._rests_until
 
     def call(self, command: str, arguments: Json | None = None) -> Json:
@@ -171,9 +172,10 @@ def _passwords(value: object) -> Iterator[str]:
 
 
 class Client:
-    """All of a site's daemons. Threads may share it, and it is best kept.
+    """Sends commands to all of a site's daemons, or to the first that answers.
 
-    It remembers which daemon is behind each URL, and which ones failed lately.
+    Keep the object: it remembers which daemon is behind each URL, and which ones failed
+    lately. Threads may share it.
     """
 
     def __init__(

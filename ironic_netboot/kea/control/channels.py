@@ -161,7 +161,10 @@ class _Http:
         return _decode(response.content)
 
     def _session(self) -> requests.Session:
-        """One a request: threads share channels, and Kea drops idle connections."""
+        """Return a new session for each request.
+
+        Threads share a channel, and Kea drops idle connections anyway.
+        """
         given = self.credentials
         session = requests.Session()
         # Neither a proxy nor ~/.netrc is meant for Kea.

@@ -52,7 +52,8 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
         except control.ControlError as error:
             found.append(Status(daemon.url, daemon.version, problem=error.cause))
     if len(found) > 1 and found[0].problem and found[0].problem == found[1].problem:
-        # The URL itself is dead, and who knows what is behind it.
+        # Both IP versions failed alike, so the fault is the URL's. Report it once, and
+        # with no version: which daemons are behind it is not known.
         return [Status(found[0].url, problem=found[0].problem)]
     return found
 

@@ -1,4 +1,4 @@
-"""Add a subnet to running servers: to all of them, and for good."""
+"""Add a subnet to every running server, and to its configuration file."""
 
 from collections.abc import Callable
 import dataclasses
@@ -162,6 +162,7 @@ def _clash(entry: Json, other: Json) -> str | None:
 
 
 def _deafness(running: Json, request: Request) -> str | None:
+    """Say why the daemon would hear no client of the new subnet, if that is so."""
     heard = running['interfaces-config']['interfaces']
     if request.interface:
         if not {'*', request.interface} & {each.partition('/')[0] for each in heard}:
@@ -181,7 +182,10 @@ def _leased_server(running: Json, request: Request) -> str | None:
 
 
 def _essence(entry: Json) -> object:
-    """Leave out the defaults and spellings that ``config-get`` brings."""
+    """Return what must be equal for two subnets to count as the same.
+
+    ``config-get`` adds defaults and spells values its own way, so whole entries differ.
+    """
     options = {
         each.get('name'): each.get('data', '').replace(' ', '')
         for each in entry.get('option-data', [])
@@ -238,7 +242,10 @@ def _replace(daemon: control.Daemon, running: Json, wanted: Json) -> None:
 
 
 def _wait_for_pair(daemon: control.Daemon) -> None:
-    """config-set takes a server out of its pair: the other must wait its turn."""
+    """Wait until the server is back in its pair, which ``config-set`` took it out of.
+
+    Otherwise both servers could be out of service at once.
+    """
     try:
         tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda state: state and not state.normal),

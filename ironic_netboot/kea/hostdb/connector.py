@@ -115,7 +115,7 @@ class Location:
 
 
 class Connector:
-    """Threads may share it. It connects when it is first used."""
+    """A pool of connections, opened on first use. Threads may share it."""
 
     def __init__(self, url: str, timeout: float) -> None:
         self.location = Location(url)
@@ -141,7 +141,8 @@ class Connector:
                 # Longer than the wait for a lock, whose error says more.
                 'read_timeout': seconds + 1,
                 'write_timeout': seconds,
-                # The second frees the locks of a writer that has vanished.
+                # idle_transaction_timeout, which only MariaDB has, frees the locks of a
+                # writer that has vanished.
                 'init_command': f'SET innodb_lock_wait_timeout = {seconds} '
                 f'/*M!100300 , idle_transaction_timeout = {6 * seconds} */',
             }
@@ -257,7 +258,11 @@ def _cause(error: sa.exc.DBAPIError) -> str:
 
 
 def _is_passing(error: BaseException) -> bool:
-    """A pooled connection also fails once after the database has restarted."""
+    """Is it worth trying the transaction again?
+
+    It is after a race with another writer. It also is after a lost connection: each
+    pooled one fails once when the database has restarted.
+    """
     return isinstance(error, sa.exc.DBAPIError) and (
         error.connection_invalidated or _code(error) in _MYSQL_RACES + _POSTGRESQL_RACES
     )

@@ -15,8 +15,10 @@ IN_SUBNET = 'reservations-in-subnet'
 OUT_OF_POOL = 'reservations-out-of-pool'
 
 ANYWHERE, OUTSIDE_POOLS, NONE = 'anywhere', 'outside-pools', 'none'
-# Beside the query for its global row, a packet costs one for the subnet's row and
-# one for the owner of the pool's next address. Each step here saves one of them.
+# Kea's settings for each value of --fixed-addresses. With ANYWHERE a packet costs three
+# queries: for the MAC's global row, for its row in the subnet, and for whoever has
+# reserved the pool's next address. OUTSIDE_POOLS saves the third, and NONE the second
+# as well.
 SETTINGS: dict[str, Json] = {
     ANYWHERE: {IN_SUBNET: True},
     OUTSIDE_POOLS: {IN_SUBNET: True, OUT_OF_POOL: True},
@@ -33,7 +35,7 @@ class Row:
 
 
 def read(connection: sa.Connection, version: int) -> list[Row]:
-    """Return the rows that are in a subnet or fix an address, once an address."""
+    """Return the rows that are in a subnet or fix an address: one for each address."""
     subnet = tables.subnet_id[version]
     source: sa.FromClause = hosts
     # Kea's own commands write "no address" as zero.

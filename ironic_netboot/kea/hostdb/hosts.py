@@ -18,7 +18,8 @@ from ironic_netboot.kea.hostdb.reservations import Reservation
 from ironic_netboot.kea.hostdb.reservations import Stored
 from ironic_netboot.kea.hostdb.reservations import parse_mac
 
-# So many MACs a statement keep it within the time-out and PostgreSQL's parameters.
+# MACs in one statement. More could exceed the time-out, or PostgreSQL's limit on
+# parameters.
 _BATCH = 250
 
 _Entries = Mapping[bytes, ledger.Entry | None]
@@ -26,9 +27,11 @@ _Wanted = dict[bytes, Reservation | None]
 
 
 class HostDatabase:
-    """Each method is one transaction. Threads may share it, and it is best kept.
+    """Reads and writes our reservations, and the switch for unknown machines.
 
-    Methods raise DatabaseError, or InvalidReservation with the MAC in its message.
+    Each method is one transaction, and raises DatabaseError, or InvalidReservation with
+    the MAC in its message. Keep the object for its pool of connections. Threads may
+    share it.
     """
 
     def __init__(self, url: str, timeout: float = 5.0) -> None:
@@ -52,7 +55,7 @@ class HostDatabase:
         self._write(wanted, lambda _: wanted)
 
     def remove(self, macs: Iterable[str], node: str | None = None) -> None:
-        """Leave the operator's rows as they were, and nothing of ours.
+        """Remove these MACs' reservations, and restore the operator's own rows.
 
         With ``node``, a MAC that has passed to another node is left alone.
         """
@@ -75,7 +78,8 @@ class HostDatabase:
     ) -> bool:
         """Apply all, or nothing if one of the MACs was written since ``seen``.
 
-        ``seen`` is a ``listing``, taken before the facts that the change rests on.
+        ``seen`` is a ``listing``. Take it before reading whatever the change is based
+        on. Return whether the change was applied.
         """
         wanted = _wanted(reservations, remove)
         expected = {
@@ -123,6 +127,10 @@ class HostDatabase:
     def _write(
         self, macs: _Wanted, choose: Callable[[_Entries], _Wanted | None]
     ) -> bool:
+        """Lock the MACs' ledger entries, and write what ``choose`` makes of them.
+
+        Return False if ``choose`` returns None, which calls the write off.
+        """
         def work(connection: sa.Connection) -> bool:
             entries = ledger.read(connection, list(macs), lock=True)
             wanted = choose(entries)

@@ -1,7 +1,14 @@
-"""The ledger: for each MAC one row of ``hosts`` that Kea never serves.
+"""The ledger: our own record of each reservation, kept inside Kea's database.
 
-It says what was asked for and what that covers in the operator's rows. Writers of
-a MAC take turns by locking it.
+We add no table to Kea's schema. Instead each MAC gets one extra row in ``hosts``, in a
+subnet that does not exist (``SUBNET_ID``), so Kea never serves it. The row's
+``user_context`` column holds an ``Entry`` as JSON. It has three jobs:
+
+* It keeps the reservation as it was given, to be listed and compared later.
+* It keeps the operator's values that the reservation overwrote in the rows that Kea
+  does serve, so that they can be put back.
+* It is the lock for its MAC. A writer locks the ledger row first, so two conductors
+  never write the same MAC at once.
 """
 
 import dataclasses
@@ -26,10 +33,15 @@ SUBNET_ID = 2**32 - 2
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
+    """What the ledger holds for one MAC."""
+
     reservation: reservations.Reservation
-    # What ``host_rows`` needs to undo its work, and to see that it still stands.
+    #: For each served row that we changed: which row, and its ``overlays.Covered``.
     covered: list[Json]
+    #: A checksum of the MAC's served rows as we left them. If theirs differs now,
+    #: someone else has changed them.
     digest: int
+    #: New with every write. ``HostDatabase.compare_and_set`` compares it.
     revision: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
     def encode(self) -> str:
@@ -38,7 +50,7 @@ class Entry:
 
 
 def decode(text: str | None) -> Entry | None:
-    """Return None for what another version wrote, or a person."""
+    """Return None for text that another release or a person wrote."""
     try:
         body = json.loads(text or '')[KEY]
         if body.pop('format') != FORMAT:
@@ -50,6 +62,7 @@ def decode(text: str | None) -> Entry | None:
 
 
 def is_mark(text: str | None) -> bool:
+    """Does this ``user_context`` say that we added the row or option?"""
     # Kea's own commands write the same JSON back with other spaces.
     return ''.join((text or '').split()) == MARK.replace(' ', '')
 

@@ -1,8 +1,12 @@
-"""How a reservation lies over one of Kea's rows, and how it comes off again.
+"""How a reservation is written over one of Kea's rows, and taken off it again.
 
-Kea takes a client's options and classes from one row only: that of its subnet if
-there is one, else the global one. So every row of the MAC, whoever wrote it, gets
-the whole reservation, and Kea never sees half of one.
+A MAC can have several rows in ``hosts``: a global one, and one in each subnet where the
+operator fixed an address for it. Kea does not merge them. It takes options and classes
+from the subnet's row if there is one, and else from the global row. So the whole
+reservation is written to every row of the MAC, whoever made that row.
+
+What we write to a row is its *overlay*. The operator's values that it overwrites are
+*covered*: the ledger keeps them, and they return when the reservation is removed.
 """
 
 import dataclasses
@@ -15,7 +19,8 @@ from ironic_netboot.kea import classes
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import reservations
 
-# The row has a script for iPXE.
+# Classes that mark a row, for the static configuration (``config.host_config``) to act
+# on. This one says that the row has a script for iPXE.
 SCRIPT_CLASS = 'netboot-script'
 # Its loader is iPXE by TFTP, which a UEFI HTTP client cannot fetch.
 TFTP_CLASS = 'netboot-tftp'
@@ -38,6 +43,8 @@ Covered = dict[str, list[Any]]
 
 @dataclasses.dataclass(frozen=True)
 class Overlay:
+    """What a reservation adds to each of its MAC's rows, for one IP version."""
+
     classes: tuple[str, ...] = ()
     fields: Fields = dataclasses.field(default_factory=dict)
     # By code: the value, and whether a client that does not ask gets it too.
@@ -89,7 +96,10 @@ def _options(wanted: reservations.Boot, version: int) -> dict[int, tuple[bytes, 
 
 
 def uncover(fields: Fields, covered: Covered, version: int) -> Fields:
-    """Return the operator's values. One that was edited meanwhile stays edited."""
+    """Return the row's columns as they would be without our overlay.
+
+    A column that the operator has edited since we wrote it keeps the edited value.
+    """
     theirs = dict(fields)
     for column, (before, ours) in covered.items():
         # Kea's own commands write a NULL back as an empty string or a zero.
@@ -102,6 +112,7 @@ def uncover(fields: Fields, covered: Covered, version: int) -> Fields:
 
 
 def cover(theirs: Fields, overlay: Overlay, version: int) -> tuple[Fields, Covered]:
+    """Return the row's columns with the overlay, and the values that it covers."""
     fields = theirs | overlay.fields
     if overlay.classes:
         column = CLASSES[version]

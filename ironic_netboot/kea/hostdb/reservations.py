@@ -95,7 +95,11 @@ class Boot:
 
 @dataclasses.dataclass(frozen=True)
 class Reservation:
-    """With no boot options the MAC is merely known: it gets the site's boot."""
+    """What Kea should do for one MAC.
+
+    With no boot options the MAC is merely known to Kea, and gets the boot that the
+    static configuration gives every machine.
+    """
 
     mac: str
     # The UUID of the node that owns the MAC.

@@ -50,7 +50,7 @@ def write(
 
 
 def digests(connection: sa.Connection, macs: list[bytes] | None) -> dict[bytes, int]:
-    """Sum up each MAC's rows, as ``write`` did, without fetching their options."""
+    """Return the checksum of each MAC's rows as they are now: see ``ledger.Entry``."""
     found: dict[bytes, int] = collections.defaultdict(int)
     for version, options in tables.options.items():
         count = sa.select(sa.func.count()).where(options.c.host_id == hosts.c.host_id)
@@ -116,7 +116,7 @@ def _read_options(
 
 @dataclasses.dataclass
 class _Changes:
-    """What one IP version's rows need. What is right already is not written."""
+    """Collects the changes to one IP version's rows, to run them in few statements."""
 
     version: int
     fields: list[Json] = dataclasses.field(default_factory=list)
@@ -148,7 +148,10 @@ class _Changes:
         return fields, [place | {'fields': covered}] if covered else []
 
     def _covered(self, row: Any, before: ledger.Entry | None) -> overlays.Covered:
-        # Kea's reservation-update gives a row a new id; an UPDATE, a new subnet.
+        """Return the operator's values that our last write covered in this row."""
+        # Look for the row by its id, then by its subnet. Either may have changed: Kea's
+        # reservation-update gives a row a new id, and an operator's UPDATE may move it
+        # to another subnet.
         for key, value in (('host', row.host_id), ('subnet', row.subnet)):
             for record in before.covered if before else ():
                 if (record['version'], record[key]) == (self.version, value):
@@ -158,7 +161,7 @@ class _Changes:
     def set_options(
         self, row: Any, new: reservations.Reservation | None, options: list[Any]
     ) -> int:
-        """Return how many options the row will have."""
+        """Plan the changes to a row's options. Return how many it will then have."""
         space = f'dhcp{self.version}'
         # Kea takes an option with no space to be in the main one.
         aside = {space: ASIDE, None: f'{ASIDE}-null', '': f'{ASIDE}-empty'}
@@ -207,12 +210,16 @@ class _Changes:
 
 
 def _is_spare(row: Any, wanted: _Wanted) -> bool:
+    """Did we make this row, for a reservation that is now being removed?"""
     made_by_us = ledger.is_mark(row.user_context)
     return made_by_us and wanted[bytes(row.dhcp_identifier)] is None
 
 
 def _release(connection: sa.Connection, version: int, rows: Sequence[Any]) -> None:
-    """Delete rows that we made, but hand over those that the operator has filled in."""
+    """Delete rows that we made, unless the operator has since put something in them.
+
+    Such a row loses our mark instead, and so becomes the operator's.
+    """
     if not rows:
         return
     these = hosts.c.host_id.in_([row.host_id for row in rows])

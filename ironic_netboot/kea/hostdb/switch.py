@@ -1,8 +1,14 @@
 """The site-wide switch for whether machines with no reservation are answered.
 
-With the flex_id hook, every client that has no row of its own falls back on one
-shared row. Before 3.0 that hook is not open source, and Kea ignores the switch: the
-only other way is ``config-set``, which pauses DHCP and stops it when it fails.
+The switch is *open* while Kea answers them, and *shut* while it does not. The
+inspection filter keeps it shut unless discovery is on or a node is being inspected.
+
+It is one shared row in ``hosts``, which exists only while the switch is shut. Kea's
+flex_id hook gives every client the same second identifier, ``IDENTIFIER``. A client
+with no row for its MAC therefore matches the shared row, whose class silences it.
+
+Before Kea 3.0 that hook is not open source, so older servers ignore the switch. The
+only other way would be ``config-set``, which pauses DHCP, and stops it when it fails.
 """
 
 import sqlalchemy as sa
@@ -15,8 +21,9 @@ from ironic_netboot.kea.options import Json
 
 HOOK = 'libdhcp_flex_id.so'
 IDENTIFIER = 'netboot-unknown'
-# DHCPv6 hides some enrolled nodes' MACs, so there the shared row does not silence:
-# its clients keep their addresses, and lose only the boot file.
+# On DHCPv6 Kea often cannot tell a client's MAC, so an enrolled node may pass for
+# unknown. There the shared row has this class and does not silence: its clients keep
+# their addresses, and lose only the boot file.
 NO_BOOT_CLASS = 'netboot-no-boot'
 
 _ROW = tables.identified(tables.BY_FLEX_ID, [IDENTIFIER.encode()]) & (
@@ -29,10 +36,12 @@ def drop_class() -> Json:
 
 
 def read(connection: sa.Connection) -> bool:
+    """Return True if the switch is open."""
     return connection.scalar(sa.select(hosts.c.host_id).where(_ROW)) is None
 
 
 def write(connection: sa.Connection, answer: bool) -> None:
+    """Open the switch if ``answer`` is True, and else shut it."""
     if read(connection) == answer:
         return
     if answer:
