@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 import pathlib
-import signal
 
 from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
@@ -124,10 +123,10 @@ class Host:
         self.file_server.kill()
 
     def freeze(self) -> None:
-        self.ironic.signal(signal.SIGSTOP)
+        self.ironic.freeze()
 
     def thaw(self) -> None:
-        self.ironic.signal(signal.SIGCONT)
+        self.ironic.thaw()
 
     def script_path(self, node_uuid: str) -> pathlib.Path:
         return self.http_root / node_uuid / 'config'

@@ -15,6 +15,8 @@ import time
 from typing import Self
 from typing import TypeVar
 
+import psutil
+
 from ironic_netboot.common import exception
 
 Argument = str | int | os.PathLike[str]
@@ -86,6 +88,26 @@ def accepts(host: str, port: int) -> bool:
     return True
 
 
+def wait_until_stopped(pid: int) -> None:
+    """Wait for a SIGSTOP to take effect on every thread of a process.
+
+    The kernel hands the signal to one thread, and the others work on until that
+    one gets a core. On a busy machine they can still accept a connection.
+    """
+
+    def is_awake(thread: int) -> bool:
+        try:
+            status = psutil.Process(thread).status()
+        except psutil.NoSuchProcess:
+            return False
+        return status in (psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING)
+
+    wait_for(
+        lambda: not any(is_awake(each.id) for each in psutil.Process(pid).threads()),
+        f'process {pid} to stop',
+    )
+
+
 class Process:
     """A program with its children, in a process group of their own.
 
@@ -141,6 +163,18 @@ class Process:
         if self._child is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child.pid, number)
+
+    def freeze(self) -> None:
+        """Stop the whole group, and return when none of it runs any more."""
+        self.signal(signal.SIGSTOP)
+        main = psutil.Process(self.pid)
+        for each in (main, *main.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if os.getpgid(each.pid) == self.pid:
+                    wait_until_stopped(each.pid)
+
+    def thaw(self) -> None:
+        self.signal(signal.SIGCONT)
 
     def stop(self, timeout: float = 90) -> int:
         """Ask the main process to end, as systemd does; return its status."""

@@ -1,7 +1,6 @@
 """The control client and the commands, against real daemons and agents."""
 
 import ipaddress
-import signal
 import time
 from unittest import mock
 
@@ -179,8 +178,8 @@ class TestAgent(Guarded, base.ControlTestCase):
         self.assertEqual([False, True], [bool(row['problem']) for row in rows])
 
     def test_a_hung_agent_times_out_and_the_next_url_answers(self):
-        self.agent.signal(signal.SIGSTOP)
-        self.addCleanup(self.agent.signal, signal.SIGCONT)
+        self.agent.freeze()
+        self.addCleanup(self.agent.thaw)
         with self.assertRaisesRegex(control.Unreachable, 'no answer in 0.2 s'):
             self.client(timeout=0.2, retries=0).call(4, 'status-get')
         urls = [self.agent.url, self.servers[4].url]
@@ -227,8 +226,8 @@ class TestUnixSocket(Channel, base.ControlTestCase):
         cls.urls = [server.url for server in cls.servers.values()]
 
     def test_a_hung_server_times_out(self):
-        self.servers[4].signal(signal.SIGSTOP)
-        self.addCleanup(self.servers[4].signal, signal.SIGCONT)
+        self.servers[4].freeze()
+        self.addCleanup(self.servers[4].thaw)
         client = control.Client([self.servers[4].url], timeout=0.2, retries=1)
         with self.assertRaisesRegex(control.Unreachable, 'kea4.sock: no answer in 0.2'):
             client.call(4, 'status-get')

@@ -518,6 +518,7 @@ class TestHosts(hosts_base.HostsTestCase):
 
         send(signal.SIGSTOP)
         try:
+            process.wait_until_stopped(server)
             with self.assertRaisesRegex(hosts.DatabaseError, 'timed out'):
                 impatient.apply([Reservation(self.mac)])
         finally:

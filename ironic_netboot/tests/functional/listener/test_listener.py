@@ -262,6 +262,7 @@ class MetricsTest(ListenerTestCase):
         # With one worker stopped, the other must take the requests.
         for resting in workers:
             resting.suspend()
+            process.wait_until_stopped(resting.pid)
             for _ in range(3):
                 self.assert_serves(front.listener.url)
                 client.fetch(
@@ -270,6 +271,7 @@ class MetricsTest(ListenerTestCase):
             resting.resume()
         for worker in workers:
             worker.kill()
+        psutil.wait_procs(workers, timeout=120)
         self.assert_serves(front.listener.url)
 
         self.assertEqual(7, total(front, 'requests_total', outcome='served'))

@@ -356,6 +356,7 @@ class Kea30Test(Driver, neutron_kea.KeaTestCase):
     def test_a_hung_kea_is_replaced_at_the_next_change(self):
         hung = self.servers()['kea-dhcp4.conf']
         hung.suspend()
+        process.wait_until_stopped(hung.pid)
         port = self.port()
         self.assert_leases(self.plug_in(port), port)
         self.assertNotIn(hung, self.servers().values())
