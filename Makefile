@@ -1,21 +1,37 @@
 VENV ?= .venv
-OLDEST_VENV ?= $(VENV)-oldest
 RESULTS ?= build/test-results
 NEWEST_IRONIC := 39.0.0
-OLDEST_IRONIC := 35.0.1
+OLDER_IRONICS := 35.0.1 35.1.0 36.0.0 37.0.0 38.0.0
+OLDEST_IRONIC := $(firstword $(OLDER_IRONICS))
 
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
 BENCHMARKS := boot_storm dhcp neutron
 
-.PHONY: help run test test-unit test-newest test-oldest lint docs samples \
-	constraints packages bench
+# Tests that `make test` leaves to `make test-full`, as regular expressions.
+KEA_MATRIX := _matrix\b
+RELEASE_TESTS := ^$(TESTS)\.full\.
+
+# What an older Ironic runs, beside the unit tests: modules in tests/functional.
+IRONIC_TESTS := cmd/test_combined conductor/test_takeover
+IRONIC_TARGETS := $(OLDER_IRONICS:%=test-ironic-%)
+
+.PHONY: help run test test-full test-unit test-newest test-oldest test-ironic \
+	$(IRONIC_TARGETS) test-kea test-release prepare lint docs samples constraints \
+	packages bench
+.PRECIOUS: $(VENV)-%/.has-test
+ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
+endif
 
 help:
 	@echo 'make run          boot machines on a throw-away Ironic (ARGS=--keep)'
-	@echo 'make test         lint, docs and all tests, on the newest and oldest Ironic'
+	@echo 'make test         lint, docs and the tests, on the newest Ironic'
+	@echo 'make test-full    that, and the three below'
+	@echo 'make test-ironic  the older releases of Ironic (or one: test-ironic-37.0.0)'
+	@echo 'make test-kea     the other pairs of Kea release and database (ARGS=REGEX)'
+	@echo 'make test-release a cluster mixed with the last release, and the wheel'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
 	@echo 'make lint         ruff, mypy and import-linter'
@@ -27,18 +43,38 @@ run: $(VENV)/.has-product
 	@tools/install-packages lab || echo 'Going on without installing QEMU.'
 	$(BIN)/ironic-netboot lab $(ARGS)
 
-test: packages lint docs test-newest test-oldest
+test: prepare test-newest
+
+test-full: test test-kea test-ironic test-release
+
+# apt mostly waits for the network and the disk, so the rest runs meanwhile.
+prepare:
+	$(MAKE) --no-print-directory --jobs 3 --output-sync SIDE_BY_SIDE=1 packages lint docs
 
 test-unit: $(VENV)/.has-dev
 	PYTHON=$(BIN)/python $(BIN)/stestr --test-path ironic_netboot/tests/unit run $(ARGS)
 
 test-newest: packages $(VENV)/.has-dev
-	tools/run-tests $(VENV) $(RESULTS)/newest $(ARGS)
+	tools/run-tests $(VENV) $(RESULTS)/newest \
+		--exclude-regex '$(KEA_MATRIX)|$(RELEASE_TESTS)' $(ARGS)
 
-# The file is named so that renaming it cannot quietly empty the filter.
-test-oldest: packages $(OLDEST_VENV)/.has-test ironic_netboot/tests/functional/cmd/test_combined.py
-	tools/run-tests $(OLDEST_VENV) $(RESULTS)/oldest \
-		'^$(TESTS)\.(unit|functional\.cmd\.test_combined)\.'
+test-kea: packages $(VENV)/.has-dev
+	tools/unpack-servers kea-2.6
+	tools/run-tests $(VENV) $(RESULTS)/kea --exclude-regex '^(?!.*$(KEA_MATRIX))' $(ARGS)
+
+test-release: packages $(VENV)/.has-dev
+	tools/run-tests $(VENV) $(RESULTS)/release --exclude-regex '^(?!$(RELEASE_TESTS))' $(ARGS)
+
+test-ironic: $(IRONIC_TARGETS)
+
+test-oldest: test-ironic-$(OLDEST_IRONIC)
+
+# The files are named so that renaming one cannot quietly drop its tests.
+$(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
+		$(IRONIC_TESTS:%=ironic_netboot/tests/functional/%.py)
+	tools/run-tests $(VENV)-$* $(RESULTS)/ironic-$* --exclude-regex '$(KEA_MATRIX)' \
+		$(or $(ARGS),'^$(TESTS)\.unit\.' \
+		$(foreach name,$(subst /,.,$(IRONIC_TESTS)),'^$(TESTS).functional.$(name)\.'))
 
 # The first word of ARGS picks one. Those of DHCP need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
@@ -79,6 +115,7 @@ $(VENV)/.has-dev: $(PINS)
 	tools/install-venv $(VENV) ironic==$(NEWEST_IRONIC) --editable '.[dev]'
 	@touch $@ $(VENV)/.has-product
 
-$(OLDEST_VENV)/.has-test: $(PINS)
-	tools/install-venv $(OLDEST_VENV) ironic==$(OLDEST_IRONIC) --editable '.[test]'
+# These serve one run, which compiles the few modules that it imports.
+$(VENV)-%/.has-test: $(PINS)
+	tools/install-venv $(@D) ironic==$* --editable '.[test]' sushy-tools --no-compile-bytecode
 	@touch $@

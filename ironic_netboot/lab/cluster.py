@@ -9,7 +9,7 @@ from typing import Self
 from ironic_netboot.lab import client
 from ironic_netboot.lab import host
 from ironic_netboot.lab import network
-from ironic_netboot.lab import process
+from ironic_netboot.lab import schema
 from ironic_netboot.lab import servers
 
 _SETTINGS: host.Settings = {
@@ -81,13 +81,15 @@ class Cluster(contextlib.ExitStack):
         shared: dict[str, dict[str, object]] = {
             'DEFAULT': {'rpc_transport': self.transport, 'tempdir': self.folder},
             'conductor': {'file_url_allowed_paths': self.images},
-            'database': {'connection': f'sqlite:///{self.folder}/ironic.sqlite'},
         }
-        if self.transport != 'none':
-            self.database = servers.MariaDB(self.folder)
+        self._store: servers.MariaDB | schema.SQLite
+        if self.transport == 'none':
+            self._store = schema.SQLite(self.folder / 'ironic.sqlite')
+        else:
+            self._store = self.database = servers.MariaDB(self.folder)
             self.callback(self.database.kill)
             self.database.start()
-            shared['database']['connection'] = self.database.url
+        shared['database'] = {'connection': self._store.url}
         if self.transport == 'oslo':
             url = self.enter_context(servers.rabbitmq(self.folder))
             shared['DEFAULT']['transport_url'] = url
@@ -102,8 +104,7 @@ class Cluster(contextlib.ExitStack):
         site = {'pxe': {'ipxe_config_api_root_url': self.hosts[0].api.url}}
         new.configure(new.own_settings(), site, self.settings, settings or {})
         if number == 1:
-            dbsync = process.require_program('ironic-dbsync', 'ironic')
-            process.run(dbsync, '--config-file', new.config_path, 'create_schema')
+            schema.create(self._store, new.config_path)
         return new
 
     def start(self, *programs: str) -> None:

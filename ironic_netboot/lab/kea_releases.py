@@ -15,7 +15,8 @@ def unpacked(name: str, part: str) -> pathlib.Path:
     found = next(pathlib.Path(cache, name).glob(part), None)
     if found is None:
         raise exception.LabError(
-            f'{cache}/{name} has no {part}: run `make packages` in the source tree'
+            f'{cache}/{name} has no {part}: '
+            f'run `tools/unpack-servers {name}` in the source tree'
         )
     return found
 
@@ -51,4 +52,5 @@ class Release:
 
 # Debian 12 has 2.2.
 INSTALLED = Release()
+V2_6 = Release('kea-2.6')
 V3_0 = Release('kea-3.0')

@@ -30,6 +30,9 @@ class MariaDB(process.Process):
             f'--tmpdir={folder}',
             # Nothing here has to survive a power cut.
             '--innodb-flush-log-at-trx-commit=2',
+            '--debug-no-sync',
+            # A file for each table makes a schema several times slower to load.
+            '--innodb-file-per-table=0',
             '--innodb-log-file-size=16M',
         ]
         self._grants = folder / 'mariadb-init.sql'
@@ -63,6 +66,21 @@ class MariaDB(process.Process):
             database='ironic',
             autocommit=True,
         )
+
+    def _run_client(self, program: str, *arguments: str) -> str:
+        return process.run(
+            *(process.require_program(program, 'mariadb-client'), '--no-defaults'),
+            *(f'--host={self.endpoint.host}', f'--port={self.endpoint.port}'),
+            *('--user=lab', *arguments, 'ironic'),
+            env={'MYSQL_PWD': self._password},
+        )
+
+    def dump(self) -> str:
+        """Return Ironic's database as SQL."""
+        return self._run_client('mariadb-dump')
+
+    def load(self, dump: pathlib.Path) -> None:
+        self._run_client('mariadb', f'--execute=source {dump}')
 
     def _answers(self) -> bool:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 import contextlib
 import dataclasses
+import os
 import pathlib
 import sys
 
@@ -71,8 +72,9 @@ def _register_mechanism_driver(folder: pathlib.Path) -> pathlib.Path:
 def run(folder: pathlib.Path, settings: ini.Settings) -> Iterator[Server]:
     config = folder / 'neutron.conf'
     endpoint = Endpoint('127.0.0.1')
+    python_path = [str(_register_mechanism_driver(folder)), os.getenv('PYTHONPATH')]
     env = {
-        'PYTHONPATH': str(_register_mechanism_driver(folder)),
+        'PYTHONPATH': os.pathsep.join(filter(None, python_path)),
         'OS_NEUTRON_CONFIG_FILES': str(config),
         # The API elects its first worker by a file in there.
         'TMPDIR': str(folder),

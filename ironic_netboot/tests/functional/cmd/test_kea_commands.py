@@ -94,7 +94,7 @@ class TestWithHostDatabase(base.ControlTestCase):
         on_mariadb = self.database_kind == kea_database.MARIADB
         identifier = f"x'{octets}'" if on_mariadb else f"decode('{octets}', 'hex')"
         address = f"'{FIXED[6]}'"
-        if on_mariadb and self.release is kea_releases.V3_0:
+        if on_mariadb and self.release is not kea_releases.INSTALLED:
             address = f'inet6_aton({address})'
         engine = sa.create_engine(self.database.url, poolclass=sa.NullPool)
         with engine.begin() as connection:

@@ -262,7 +262,8 @@ class ProviderTest(ProviderTestCase):
             self.assertIn(SITE[6], self.boot_file_6(node.mac))
 
 
-class _Filter(ProviderTestCase):
+@kea_base.on_each_combination_crossed
+class FilterTest(ProviderTestCase):
     settings = {
         'kea': {'inspection_filter': True},
         'inspector': {'require_managed_boot': False},
@@ -314,18 +315,6 @@ class _Filter(ProviderTestCase):
         busy = self.waiting_node(None, 'clean')
         self.assertEqual(self.script, self.script_4(busy.mac))
         self.wait_until_the_switch_is_shut(stranger)
-
-
-class FilterTestKea22MariaDB(_Filter):
-    pass
-
-
-class FilterTestKea30PostgreSQL(_Filter):
-    release = kea_base.RELEASES['Kea30']
-    database_kind = kea_base.DATABASES['PostgreSQL']
-
-
-del _Filter
 
 
 @kea_base.on_each_release

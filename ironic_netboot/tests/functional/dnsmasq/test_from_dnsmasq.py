@@ -240,6 +240,9 @@ class Comparison:
     def test_kea_2_2(self):
         self.compare('Kea22')
 
+    def test_kea_2_6_matrix(self):
+        self.compare('Kea26')
+
     def test_kea_3_0(self):
         self.compare('Kea30')
 

@@ -15,14 +15,28 @@ from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
 from ironic_netboot.tests.functional import dhcp_client
 
-RELEASES = {'Kea22': kea_releases.INSTALLED, 'Kea30': kea_releases.V3_0}
+RELEASES = {
+    'Kea22': kea_releases.INSTALLED,
+    'Kea26': kea_releases.V2_6,
+    'Kea30': kea_releases.V3_0,
+}
 DATABASES = {'MariaDB': kea_database.MARIADB, 'PostgreSQL': kea_database.POSTGRESQL}
 
+_EACH_RELEASE = {name: {'release': release} for name, release in RELEASES.items()}
+_EACH_COMBINATION = {
+    release_name + kind_name: {'release': release, 'database_kind': kind}
+    for release_name, release in RELEASES.items()
+    for kind_name, kind in DATABASES.items()
+}
 
-def _multiply(variants):
+
+def _multiply(variants, in_make_test):
+    """The other variants get a name that ends in ``_matrix``, for ``make test-kea``."""
+
     def decorate(template):
         for suffix, attributes in variants.items():
-            name = template.__name__ + suffix
+            tier = '' if suffix in in_make_test else '_matrix'
+            name = template.__name__ + suffix + tier
             attributes = {'__module__': template.__module__, **attributes}
             variant = type(name, (template,), attributes)
             setattr(sys.modules[template.__module__], name, variant)
@@ -32,15 +46,11 @@ def _multiply(variants):
 
 
 # Class decorators, to go above ddt's. TestX becomes TestXKea22MariaDB and so on.
-on_each_release = _multiply(
-    {name: {'release': release} for name, release in RELEASES.items()}
-)
-on_each_combination = _multiply(
-    {
-        release_name + kind_name: {'release': release, 'database_kind': kind}
-        for release_name, release in RELEASES.items()
-        for kind_name, kind in DATABASES.items()
-    }
+on_each_release = _multiply(_EACH_RELEASE, ('Kea22', 'Kea30'))
+on_each_combination = _multiply(_EACH_COMBINATION, ('Kea22PostgreSQL', 'Kea30MariaDB'))
+# The same, but `make test` runs the two pairs that it otherwise leaves out.
+on_each_combination_crossed = _multiply(
+    _EACH_COMBINATION, ('Kea22MariaDB', 'Kea30PostgreSQL')
 )
 
 

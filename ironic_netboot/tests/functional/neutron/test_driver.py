@@ -362,6 +362,10 @@ class Kea30Test(Driver, neutron_kea.KeaTestCase):
         self.assertNotIn(hung, self.servers().values())
 
 
+class Kea26Test_matrix(Driver, neutron_kea.KeaTestCase):
+    release = kea_releases.V2_6
+
+
 class Kea22RootwrapTest(Driver, neutron_kea.KeaTestCase):
     release = kea_releases.INSTALLED
     agent_options = {'user': 'neutron', 'filters': [neutron_kea.FILTERS]}

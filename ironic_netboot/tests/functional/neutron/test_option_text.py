@@ -208,6 +208,8 @@ class Client6(raw.Client6):
 class Comparison:
     """The servers take turns on one network."""
 
+    releases = ('Kea22', 'Kea30')
+
     @classmethod
     def setUpClass(cls):
         cls.folder = pathlib.Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
@@ -327,7 +329,7 @@ class Comparison:
             self.assert_as_parsed(self.received())
 
     def test_kea_sends_what_was_parsed(self):
-        for release in kea_base.RELEASES:
+        for release in self.releases:
             with self.subTest(release), self.kea(release, self.parsed):
                 self.assert_as_parsed(self.received())
 
@@ -370,7 +372,7 @@ class TestVersion4(Comparison, unittest.TestCase):
         routes = ','.join(f'10.0.{each}.0/24,192.0.2.1' for each in range(128))
         expected = b''.join(bytes([24, 10, 0, n, 192, 0, 2, 1]) for n in range(128))
         parsed = {2: option_text.parse(4, '249', routes)}
-        for release in kea_base.RELEASES:
+        for release in self.releases:
             with self.subTest(release), self.kea(release, parsed):
                 # Twice, as splitting must not use the option up.
                 for stage in Stage:
@@ -413,3 +415,11 @@ class TestVersion4(Comparison, unittest.TestCase):
 class TestVersion6(Comparison, unittest.TestCase):
     version, client_class, options = 6, Client6, OPTIONS6
     refused = frozenset()
+
+
+class TestVersion4Kea26_matrix(TestVersion4):
+    releases = ('Kea26',)
+
+
+class TestVersion6Kea26_matrix(TestVersion6):
+    releases = ('Kea26',)
