@@ -8,13 +8,14 @@ import sys
 import sysconfig
 import tempfile
 import unittest
+import zipfile
 
 import ironic_netboot
 
 CHECKOUT = pathlib.Path(ironic_netboot.__file__).parents[1]
 
 
-class InstallTest(unittest.TestCase):
+class InstallTestCase(unittest.TestCase):
     def run_here(self, *command, **env):
         done = subprocess.run(
             command,
@@ -37,13 +38,25 @@ class InstallTest(unittest.TestCase):
         self.venv = self.folder / 'venv'
         self.run_here(sys.executable, '-m', 'venv', '--without-pip', self.venv)
 
+    def build_wheel(self):
+        self.run_here(sys.executable, '-m', 'build', '--outdir', 'dist', self.source)
+        return next(self.folder.glob('dist/*.whl'))
+
+    def check_the_checkout_is_out_of_sight(self):
+        shutil.rmtree(self.source)
+        code = 'import ironic_netboot; print(ironic_netboot.__file__)'
+        self.assertIn(
+            str(self.venv), self.run_here(self.venv / 'bin/python', '-c', code)
+        )
+
+
+class InstallTest(InstallTestCase):
     def install(self, requirement):
         python = self.venv / 'bin/python'
         self.run_here(
             *(sys.executable, '-m', 'pip', '--python', python),
             *('install', '--no-deps', requirement),
         )
-        shutil.rmtree(self.source)
         # Borrow the dependencies, which take minutes to install. A path line
         # does not bring along the link to the checkout.
         [packages] = self.venv.glob('lib/*/site-packages')
@@ -51,12 +64,15 @@ class InstallTest(unittest.TestCase):
         shutil.copy(
             pathlib.Path(sysconfig.get_path('scripts'), 'ironic-dbsync'), python.parent
         )
-        code = 'import ironic_netboot; print(ironic_netboot.__file__)'
-        self.assertIn(str(self.venv), self.run_here(python, '-c', code))
+        self.check_the_checkout_is_out_of_sight()
 
     def test_from_a_wheel(self):
-        self.run_here(sys.executable, '-m', 'build', '--outdir', 'dist', self.source)
-        self.install(next(self.folder.glob('dist/*.whl')))
+        wheel = self.build_wheel()
+        with zipfile.ZipFile(wheel) as archive:
+            self.assertEqual(
+                [], [each for each in archive.namelist() if '/tests/' in each]
+            )
+        self.install(wheel)
         output = self.run_here(self.venv / 'bin/ironic-netboot', 'lab')
         self.assertIn('Powering on node-1', output)
         self.assertIn('All 3 nodes got their own script.', output)

@@ -21,8 +21,9 @@ def python(code):
 class ExtraTest(unittest.TestCase):
     def test_only_the_extra_requires_neutron(self):
         required = metadata.requires('ironic-netboot')
-        [neutron] = [each for each in required if each.startswith('neutron')]
+        neutron, library = [each for each in required if each.startswith('neutron')]
         self.assertIn('extra == "neutron"', neutron)
+        self.assertIn('extra == "neutron"', library)
 
     def test_the_rest_imports_nothing_of_neutron(self):
         files = (str(each.relative_to(PACKAGE)) for each in PACKAGE.rglob('[!_]*.py'))

@@ -1,0 +1,1 @@
+"""Tests that only ``make test-full`` runs."""
