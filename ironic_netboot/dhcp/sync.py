@@ -47,6 +47,7 @@ def split(wanted: rows.Rows) -> tuple[list[reservations.Reservation], list[str]]
 
 def _differences(wanted: rows.Rows, seen: Seen) -> rows.Rows:
     """Return the wanted rows that Kea does not have yet."""
+
     def is_right(mac: str, row: reservations.Reservation | None) -> bool:
         if stored := seen.get(mac):
             return stored.intact and stored.reservation == row
@@ -70,7 +71,9 @@ def _unanswered(node: inventory.Node, seen: Seen, policy: rows.Policy) -> list[s
 
     if rows.is_idle(node, policy):
         return []
-    return [port.address for port in node.ports if not is_answered(seen.get(port.address))]
+    return [
+        port.address for port in node.ports if not is_answered(seen.get(port.address))
+    ]
 
 
 def _must_be_open(seen: Seen, nodes: list[inventory.Node], policy: rows.Policy) -> bool:
@@ -249,6 +252,7 @@ class Synchronizer:
         A batch fails as a whole if one of its MACs was written since ``seen``, or has a
         bad row. It is then halved until only the groups at fault are left out.
         """
+
         def attempt(groups: list[rows.Rows]) -> list[str]:
             wanted = dict(itertools.chain.from_iterable(map(dict.items, groups)))
             try:

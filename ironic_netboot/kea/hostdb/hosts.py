@@ -131,6 +131,7 @@ class HostDatabase:
 
         Return False if ``choose`` returns None, which calls the write off.
         """
+
         def work(connection: sa.Connection) -> bool:
             entries = ledger.read(connection, list(macs), lock=True)
             wanted = choose(entries)

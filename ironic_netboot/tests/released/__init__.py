@@ -1,6 +1,7 @@
 """Earlier releases: their code, their Python names, and what they stored.
 
-Each has a folder here, named after its commit. ``record.py`` fills one.
+Each has a folder here, named after its commit. ``functional/released/record.py``
+fills one.
 """
 
 import contextlib

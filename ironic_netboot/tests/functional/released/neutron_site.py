@@ -1,6 +1,7 @@
 """One Neutron network, whose state folder can be saved and put back."""
 
 import json
+import uuid
 
 from ironic_netboot.tests import released
 from ironic_netboot.tests.functional.neutron import neutron_kea
@@ -16,8 +17,10 @@ class Site(neutron_kea.KeaTestCase):
         # Leases without an end, or the saved ones would expire.
         self.agent = self.add_agent('node', {'dhcp_lease_duration': -1})
         self.network = self.cloud.create_network()
-        for cidr in ('10.0.0.0/24', '2001:db8::/64'):
+        self.subnets = [
             self.cloud.create_subnet(self.network, cidr)
+            for cidr in ('10.0.0.0/24', '2001:db8::/64')
+        ]
         self.port = self.cloud.create_port(
             self.network,
             mac_address=MAC,
@@ -31,7 +34,11 @@ class Site(neutron_kea.KeaTestCase):
         return released.HERE / self.written_by / 'neutron.json'
 
     def _values(self):
+        # Neutron picks a subnet's UUID. The number made of it is part of the format.
+        v4, v6 = (uuid.UUID(each['id']).int % (2**31 - 1) + 1 for each in self.subnets)
         return {
+            'SUBNET4': v4,
+            'SUBNET6': v6,
             'FOLDER': self.state,
             'INTERFACE': (self.state / 'interface').read_text(),
             'PORT': self.port['id'],

@@ -90,7 +90,10 @@ class NeutronTest(neutron_site.Site):
         self.agent.start()
 
         leases = self.kea_leases(self.agent, self.network)
-        self.assertEqual(set(neutron_site.ADDRESSES), leases.keys())
+        self.assertEqual(
+            dict.fromkeys(neutron_site.ADDRESSES, 'active'),
+            {address: each.state for address, each in leases.items()},
+        )
         host = self.plug_in(self.port)
         self.assert_leases(host, self.port)
         self.assertEqual(stored['server_duid'], host.v6.lease().server.hex())

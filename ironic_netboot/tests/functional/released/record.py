@@ -1,6 +1,6 @@
 """Runs a release on real servers, and saves what it stores for later ones to open.
 
-As root: python -m ironic_netboot.tests.released.record COMMIT
+As root: python -m ironic_netboot.tests.functional.released.record COMMIT
 """
 
 import json
