@@ -119,6 +119,17 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
         help='Seconds that the root script allows for one fetch.',
     ),
     cfg.IntOpt(
+        'stall_timeout',
+        default=10,
+        min=0,
+        max=600,
+        help='Seconds without progress after which a machine gives up a download '
+        'from a conductor, so that it can be sent to another. This covers the '
+        "kernel and ramdisk, and the agent's download of an instance image that a "
+        "conductor serves. With 0, scripts and the agent's time-outs stay as "
+        'Ironic made them.',
+    ),
+    cfg.IntOpt(
         'retry_period',
         default=300,
         min=1,
