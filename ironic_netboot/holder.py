@@ -23,6 +23,8 @@ class Node(Protocol):
     @property
     def boot_interface(self) -> str | None: ...
     @property
+    def instance_info(self) -> dict[str, Any] | None: ...
+    @property
     def inspection_started_at(self) -> datetime.datetime | None: ...
     @property
     def driver_internal_info(self) -> dict[str, Any] | None: ...
@@ -83,6 +85,11 @@ def _info(node: Node) -> dict[str, Any]:
     return node.driver_internal_info or {}
 
 
+def boot_interface_of(node: Node) -> str | None:
+    """Return the interface that Ironic uses: ``instance_info`` can override it."""
+    return (node.instance_info or {}).get('boot_interface') or node.boot_interface
+
+
 def operation_of(node: Node) -> Operation | None:
     """Return the operation under way, if it is one that Ironic boots a node for."""
     operation = _OPERATION_OF.get(node.provision_state)
@@ -125,6 +132,10 @@ class Record:
     failed_takeovers: int = 0
     #: Seconds since 1970 before which no takeover is tried again.
     next_takeover: int = 0
+    #: The size of each of ``files``. Older releases leave it empty.
+    sizes: tuple[int, ...] = ()
+    #: A digest of the script. Older releases leave it out.
+    script_digest: str | None = None
 
     @classmethod
     def tombstone(cls, node: Node, stamp: int, kind: Kind | None) -> 'Record':
@@ -139,11 +150,19 @@ class Record:
         )
 
     def to_json(self) -> dict[str, Any]:
-        fields = dataclasses.asdict(self) | {'files': list(self.files)}
+        fields = dataclasses.asdict(self) | {
+            'files': list(self.files),
+            'sizes': list(self.sizes),
+        }
+        if self.script_digest is None:
+            del fields['sizes'], fields['script_digest']
         return {'format': FORMAT} | {
             name: str(value) if isinstance(value, str) else value
             for name, value in fields.items()
         }
+
+    def size_of(self, file_name: str) -> int | None:
+        return dict(zip(self.files, self.sizes, strict=False)).get(file_name)
 
     def applies_to(self, node: Node) -> bool:
         """Was it made for the operation that is under way now?"""
@@ -175,7 +194,8 @@ def stored(node: Node) -> Record | None:
     # A later release may add fields without changing the format.
     fields: dict[str, Any] = {name: value[name] for name in _FIELDS & value.keys()}
     try:
-        fields['files'] = tuple(fields.get('files', ()))
+        for name in ('files', 'sizes'):
+            fields[name] = tuple(fields.get(name, ()))
         return Record(**fields)
     except TypeError:
         return None

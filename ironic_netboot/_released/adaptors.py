@@ -1,6 +1,7 @@
 """Released functions whose successors take other arguments."""
 
 from collections.abc import Callable
+import os
 import re
 from typing import Any
 
@@ -48,3 +49,13 @@ def script_stamp(node_uuid: str) -> int | None:
 
 def mask(url: str) -> str:
     return redact.url(url)
+
+
+def rebuild(task: Any, record: holder.Record) -> bool:
+    from ironic.common import pxe_utils
+
+    handler = formats.IPXE.handler
+    if images := handler.images(task, record):
+        by_label = {os.path.basename(path): (href, path) for href, path in images}
+        pxe_utils.cache_ramdisk_kernel(task, by_label, ipxe_enabled=True)
+    return handler.write_script(task, record)

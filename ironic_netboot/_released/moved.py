@@ -63,6 +63,7 @@ NAMES = {
     'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',
     'drivers.modules.ipxe_downloads:mask': '_released.adaptors:mask',
     'drivers.modules.ipxe_rebuild:CannotRebuild': 'common.exception:CannotRebuild',
+    'drivers.modules.ipxe_rebuild:rebuild': '_released.adaptors:rebuild',
     'drivers.modules.ipxe_script:InvalidScript': (
         'drivers.modules.script_file:InvalidScript'
     ),
@@ -79,6 +80,7 @@ NAMES = {
     ),
     'kea.hostdb.wire_options:TFTP_SERVER_NAME': ('kea.option_table:TFTP_SERVER_NAME'),
     'kea.hostdb.wire_options:VENDOR_CLASS': 'kea.option_table:VENDOR_CLASS',
+    'serving.isolation:STALL_SECONDS': 'bulkhead:STALL_SECONDS',
     'serving.scripts:is_absent': 'compat.rpcapi:is_absent',
     'serving.scripts:is_invalid': 'compat.rpcapi:is_invalid',
 }

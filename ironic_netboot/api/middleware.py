@@ -8,6 +8,7 @@ from wsgiref.types import WSGIEnvironment
 from ironic_netboot.api import app
 from ironic_netboot.api.controllers.v1 import netboot_status
 from ironic_netboot.compat import seams
+from ironic_netboot.serving import routing
 
 
 class NetbootMiddleware:
@@ -22,6 +23,7 @@ class NetbootMiddleware:
         self._boot_app = app.BootApplication()
         seams.mount_in_v1('netboot_status', netboot_status.StatusController())
         seams.enlarge_http_servers()
+        seams.route_calls(routing.choose)
 
     def __call__(
         self, environ: WSGIEnvironment, start_response: StartResponse

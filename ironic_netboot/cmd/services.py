@@ -17,6 +17,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     # Ironic's modules read options as they are imported.
     from ironic_netboot.api import app
     from ironic_netboot.cmd import conductor_service
+    from ironic_netboot.conductor import recovery
     from ironic_netboot.dhcp import kea
     from ironic_netboot.drivers.modules import formats
     from ironic_netboot.drivers.modules import root_script
@@ -24,6 +25,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     # Fail here, in the parent: a worker that fails is restarted for ever.
     conf.validate()
     seams.require(seams.CONDUCTOR_SEAMS)
+    seams.require(recovery.SEAMS)
     seams.require(seams.of_boot_interfaces(formats.interface_classes()))
     if conf.CONF.pxe.ipxe_use_boot_config_api:
         root_script.render(urls.api_root_url())

@@ -37,11 +37,20 @@ def _mysql_engine(connection: str) -> sa.Engine:
     )
 
 
-def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
-    """Run a query on the primary, never a replica. Call it only after forking."""
+def _engine() -> sa.Engine:
     url = CONF.database.connection
     is_mysql = url.startswith('mysql')
-    engine = _mysql_engine(url) if is_mysql else enginefacade.writer.get_engine()
+    return _mysql_engine(url) if is_mysql else enginefacade.writer.get_engine()
+
+
+def write(statement: sa.Executable) -> None:
+    with _engine().begin() as connection:
+        connection.execute(statement)
+
+
+def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+    """Run a query on the primary, never a replica. Call it only after forking."""
+    engine = _engine()
 
     def attempt() -> Sequence[Sequence[Any]]:
         with engine.connect() as connection:

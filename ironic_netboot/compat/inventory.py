@@ -7,6 +7,7 @@ from ironic.db.sqlalchemy import models
 import sqlalchemy as sa
 
 from ironic_netboot.compat import database
+from ironic_netboot.compat import node_row
 
 #: Where a node or a port keeps the DHCP options that Ironic asked for.
 RECORD_KEY = 'netboot_dhcp'
@@ -40,6 +41,8 @@ class Node:
     #: Does Ironic boot the node for the inspection that is under way?
     manages_inspection: bool = False
     ports: list[Port] = dataclasses.field(default_factory=list)
+    #: The boot interface that ``instance_info`` names in place of the node's own.
+    boot_override: str | None = None
 
 
 def _member(column: sa.Column[Any], name: str) -> sa.ColumnElement[Any]:
@@ -52,6 +55,7 @@ _NODE_QUERY = sa.select(
     *_NODES.c['driver', 'conductor_group', 'instance_uuid'],
     _member(_NODES.c.driver_internal_info, RECORD_KEY),
     _member(_NODES.c.driver_internal_info, 'inspector_manage_boot'),
+    node_row.BOOT_OVERRIDE,
 )
 _PORT_QUERY = sa.select(
     *_PORTS.c['node_id', 'uuid', 'address', 'pxe_enabled'],
@@ -66,10 +70,12 @@ def _with_ports(
     node_query: sa.Select[Any], *port_queries: sa.Select[Any]
 ) -> list[Node]:
     nodes = {}
-    for node_id, *fields, managed in database.read(node_query, {}):
+    for node_id, *fields, managed, override in database.read(node_query, {}):
         # SQLite gives JSON's true as a number, and MariaDB as text.
         flag = managed in (1, 'true')
-        nodes[node_id] = Node(*fields, manages_inspection=flag)  # type: ignore[misc]
+        nodes[node_id] = Node(  # type: ignore[misc]
+            *fields, manages_inspection=flag, boot_override=override
+        )
     seen = set()
     for query in port_queries:
         for node_id, uuid, address, pxe_enabled, text in database.read(query, {}):

@@ -22,6 +22,10 @@ _MAX_CONDUCTORS = 256
 _CONNECTIONS_PER_CONDUCTOR = 4
 
 
+class NoAnswer(keystone_exception.ConnectFailure):
+    """The request was sent, and its time ran out."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Reply:
     text: str
@@ -98,6 +102,8 @@ class Session:
                 response = self._send(url, body)
         except urllib3.exceptions.SSLError as error:
             raise keystone_exception.SSLError(str(error)) from None
+        except urllib3.exceptions.ReadTimeoutError as error:
+            raise NoAnswer(str(error)) from None
         except urllib3.exceptions.HTTPError as error:
             raise keystone_exception.ConnectFailure(str(error)) from None
         if response.status != HTTPStatus.OK:

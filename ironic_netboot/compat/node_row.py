@@ -16,6 +16,19 @@ _BY_UUID = (
     .where(_NODES.c.uuid == sa.bindparam('uuid'))
 )
 
+#: The boot interface that ``instance_info`` names in place of the node's own, or NULL.
+BOOT_OVERRIDE = sa.func.nullif(
+    # MariaDB gives JSON's text with its quotes, and SQLite without.
+    sa.func.replace(
+        sa.func.json_extract(_NODES.c.instance_info, '$.boot_interface'), '"', ''
+    ),
+    'null',
+)
+
+
+def instance_info(boot_override: str | None) -> dict[str, Any]:
+    return {'boot_interface': boot_override} if boot_override else {}
+
 
 def load(uuid: str) -> dict[str, Any]:
     rows = database.read(_BY_UUID, {'uuid': uuid})

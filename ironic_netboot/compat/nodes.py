@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from ironic_netboot.common.mac import MAC
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import database
+from ironic_netboot.compat import node_row
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +31,14 @@ class Node:
     lessee: str | None
     inspection_started_at: datetime.datetime | None
     driver_internal_info: dict[str, Any] | None
+    #: Only its ``boot_interface``: the rest can hold a large config drive.
+    instance_info: dict[str, Any] | None = None
 
 
-_FIELDS = [field.name for field in dataclasses.fields(Node)]
+_FIELDS = [field.name for field in dataclasses.fields(Node)][:-1]
 _NODES, _PORTS = models.Node.__table__, models.Port.__table__
 _BY_MAC = (
-    sa.select(*(_NODES.c[name] for name in _FIELDS))
+    sa.select(*(_NODES.c[name] for name in _FIELDS), node_row.BOOT_OVERRIDE)
     .join(_PORTS, _PORTS.c.node_id == _NODES.c.id)
     .where(_PORTS.c.address == sa.bindparam('mac'))
 )
@@ -46,7 +49,13 @@ def find(context: RequestContext, mac: MAC) -> Node | None:
         return _find_through_conductor(context, mac)
     # Ironic's own query loads every column, the tags and the traits.
     rows = database.read(_BY_MAC, {'mac': mac})
-    return Node(*rows[0]) if rows else None
+    if not rows:
+        return None
+    *values, override = rows[0]
+    return Node(
+        **dict(zip(_FIELDS, values, strict=True)),
+        instance_info=node_row.instance_info(override),
+    )
 
 
 def _find_through_conductor(context: RequestContext, mac: MAC) -> Node | None:
@@ -59,4 +68,7 @@ def _find_through_conductor(context: RequestContext, mac: MAC) -> Node | None:
 
 
 def from_object(node: objects.Node) -> Node:
-    return Node(*(getattr(node, name) for name in _FIELDS))
+    return Node(
+        **{name: getattr(node, name) for name in _FIELDS},
+        instance_info=node_row.instance_info(node.instance_info.get('boot_interface')),
+    )

@@ -26,6 +26,10 @@ class ConductorUnreachable(ConductorError):
     """No answer came."""
 
 
+class ConductorSilent(ConductorUnreachable):
+    """The call timed out, so the conductor is either busy or lost."""
+
+
 class ConductorDenied(ConductorUnreachable):
     """Its JSON-RPC server refused this host's credentials."""
 
@@ -54,7 +58,13 @@ def is_invalid(error: Exception) -> bool:
     return type(error).__name__.removesuffix('_Remote') == exception.Invalid.__name__
 
 
+def is_overloaded(error: Exception) -> bool:
+    return isinstance(error, exception.NoFreeConductorWorker)
+
+
 def _unanswered(error: Exception) -> ConductorUnreachable:
+    if isinstance(error, json_rpc_session.NoAnswer | messaging.MessagingTimeout):
+        return ConductorSilent(str(error))
     if isinstance(error, keystone_exception.SSLError):
         return TlsFailed(str(error))
     if isinstance(error, keystone_exception.HttpError) and error.http_status in _DENIED:
@@ -104,6 +114,10 @@ class BootConductorAPI(rpcapi.ConductorAPI):
     ) -> None:
         """Have a conductor replace the holder that the record with ``stamp`` names."""
         self._call(context, topic, 'take_over_boot', node_id=node_id, stamp=stamp)
+
+    def get_netboot_health(self, context: RequestContext, topic: str) -> dict[str, Any]:
+        """Return whether the conductor is ``draining``, and any ``files_problem``."""
+        return self._call(context, topic, 'get_netboot_health')
 
     def _call(
         self, context: RequestContext, topic: str | None, method: str, **arguments: Any

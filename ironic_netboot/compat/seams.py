@@ -1,4 +1,6 @@
-"""Every patch of Ironic, and every use of its private names.
+"""Where the plug-in attaches to Ironic's services, boot interfaces and RPC.
+
+The modules named ``*_seams`` do the same for locks, steps and images.
 
 Ironic's modules read options as they are imported, so each is imported here
 only when it is needed, after the configuration has been parsed.
@@ -6,15 +8,14 @@ only when it is needed, after the configuration has been parsed.
 
 from collections.abc import Callable
 from collections.abc import Iterable
-import functools
-import importlib
-from importlib import metadata
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 from typing import Protocol
 
 from oslo_config import cfg
 
-from ironic_netboot.common import exception
+from ironic_netboot.compat import patching
 from ironic_netboot.conf import CONF
 
 _BOOT_INTERFACE = 'ironic.drivers.base:BootInterface'
@@ -31,12 +32,21 @@ _CLEAN_UP_METHODS = ('clean_up_ramdisk', 'clean_up_instance')
 _GET_NODE_ROW = 'ironic.db.sqlalchemy.api:Connection.get_node_by_uuid'
 _PROCESS_EVENT = 'ironic.conductor.task_manager:TaskManager.process_event'
 _V1_ROUTES = 'ironic.api.controllers.v1:Controller._subcontroller_map'
+_TOPIC_FOR_NODE = 'ironic.conductor.rpcapi:ConductorAPI.get_topic_for'
+_ANY_TOPIC = 'ironic.conductor.rpcapi:ConductorAPI.get_random_topic'
+_RPC_DISPATCHERS = (
+    'ironic.common.json_rpc.server:WSGIService._handle_requests',
+    'oslo_messaging.rpc.dispatcher:RPCDispatcher.dispatch',
+)
 _KEPT_CONNECTIONS = 256
 _LISTEN_BACKLOG = 1024
+_MAX_CANDIDATES = 8
 
 API_SEAMS = (
     _START_HTTP_SERVER,
     _PREPARE_CALL,
+    _TOPIC_FOR_NODE,
+    _ANY_TOPIC,
     _JSON_RPC_SESSIONS,
     _JSON_RPC_GET_SESSION,
     f'{_JSON_RPC_CALL}._debug_log_rpc',
@@ -49,47 +59,15 @@ CONDUCTOR_SEAMS = (
     _CREATE_ROOT_SCRIPT,
     _RPC_SERVICE,
     _START_HTTP_SERVER,
+    *_RPC_DISPATCHERS,
     f'{_MANAGER}._spawn_worker',
     f'{_MANAGER}._mapped_to_this_conductor',
 )
 
 
-def _locate(seam: str) -> tuple[Any, str]:
-    """Return the object that has the seam, and the attribute's name."""
-    module, _, path = seam.partition(':')
-    *parents, name = path.split('.')
-    try:
-        owner = functools.reduce(getattr, parents, importlib.import_module(module))
-        getattr(owner, name)
-    except (ImportError, AttributeError) as error:
-        raise exception.IncompatibleIronic(
-            f'ironic-netboot needs {seam}, which Ironic '
-            f'{metadata.version("ironic")} does not have: {error}'
-        ) from None
-    return owner, name
-
-
-def _get(seam: str) -> Any:
-    return getattr(*_locate(seam))
-
-
-def _wrap(seam: str, wrapper: Callable[..., Any]) -> None:
-    """Send calls to ``wrapper(original, ...)``, in place of any earlier wrapper."""
-    owner, name = _locate(seam)
-    current = getattr(owner, name)
-    original = getattr(current, '_netboot_original', current)
-
-    @functools.wraps(original)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    wrapped._netboot_original = original  # type: ignore[attr-defined]
-    setattr(owner, name, wrapped)
-
-
 def require(seams: tuple[str, ...]) -> None:
     for seam in seams:
-        _locate(seam)
+        patching.locate(seam)
 
 
 def substitute_service(make: Callable[..., Any]) -> None:
@@ -97,7 +75,7 @@ def substitute_service(make: Callable[..., Any]) -> None:
 
     Ironic makes that call after it has parsed the configuration.
     """
-    owner, name = _locate(_RPC_SERVICE)
+    owner, name = patching.locate(_RPC_SERVICE)
     service_class = getattr(owner, name)
 
     def make_service(host: str, module: str, manager: str, **kwargs: Any) -> Any:
@@ -114,7 +92,7 @@ def of_boot_interfaces(classes: Iterable[str]) -> tuple[str, ...]:
 
 
 def is_one_of(boot: object, classes: Iterable[str]) -> bool:
-    return isinstance(boot, tuple(map(_get, classes)))
+    return isinstance(boot, tuple(map(patching.get, classes)))
 
 
 def give_get_boot_config(
@@ -122,14 +100,14 @@ def give_get_boot_config(
 ) -> None:
     """Add the method to one of Ironic's classes, by default the base of them all."""
     # Hardware types accept only the exact stock classes, never a subclass.
-    _get(interface).get_boot_config = method
+    patching.get(interface).get_boot_config = method
 
 
 def attach_root_script(write: Callable[[], None]) -> None:
     def create(original: Callable[[], None]) -> None:
         (write if CONF.pxe.ipxe_use_boot_config_api else original)()
 
-    _wrap(_CREATE_ROOT_SCRIPT, create)
+    patching.wrap(_CREATE_ROOT_SCRIPT, create)
 
 
 def watch_boot_interface(
@@ -156,22 +134,78 @@ def watch_boot_interface(
         return watch
 
     for method, kind in _PREPARE_METHODS.items():
-        _wrap(f'{interface}.{method}', watcher(around_prepare, kind))
+        patching.wrap(f'{interface}.{method}', watcher(around_prepare, kind))
     for method in _CLEAN_UP_METHODS:
-        _wrap(f'{interface}.{method}', watcher(around_clean_up))
+        patching.wrap(f'{interface}.{method}', watcher(around_clean_up))
 
 
-def watch_state_changes(changed: Callable[[Any, str], None]) -> None:
-    """Report each task with its node's former state, before any work starts."""
+def watch_state_changes(
+    changed: Callable[[Any, str], None],
+    about_to_change: Callable[[Any, str, Sequence[Any]], None] = lambda *_: None,
+) -> None:
+    """Report each task with its node's former state, before any work starts.
+
+    ``about_to_change`` gets the event, and the function and arguments of the work that
+    it starts, if any. What it sets on the node is saved with the new state.
+    """
 
     def process_event(
-        original: Callable[..., None], task: Any, *args: Any, **kwargs: Any
+        original: Callable[..., None], task: Any, event: str, *args: Any, **kwargs: Any
     ) -> None:
         former_state = task.node.provision_state
-        original(task, *args, **kwargs)
+        about_to_change(task, event, kwargs.get('call_args') or ())
+        original(task, event, *args, **kwargs)
         changed(task, former_state)
 
-    _wrap(_PROCESS_EVENT, process_event)
+    patching.wrap(_PROCESS_EVENT, process_event)
+
+
+def watch_rpc_calls(serving: Callable[[], AbstractContextManager[None]]) -> None:
+    """Have the conductor work on each call, on any transport, inside ``serving``."""
+
+    def dispatch(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with serving():
+            return original(*args, **kwargs)
+
+    for seam in _RPC_DISPATCHERS:
+        patching.wrap(seam, dispatch)
+
+
+def route_calls(choose: Callable[[str, Callable[[], list[str]]], str]) -> None:
+    """Let ``choose`` pick the conductor for each of the API's calls.
+
+    It gets Ironic's own choice, and a function that lists the others, best first.
+    """
+
+    def reroute(api: Any, topic: str, others: Callable[[], list[str]]) -> str:
+        prefix = f'{api.topic}.'
+        return prefix + choose(topic.removeprefix(prefix), others)
+
+    def for_node(original: Callable[..., str], api: Any, node: Any) -> str:
+        return reroute(api, original(api, node), lambda: ring_order(api, node, set()))
+
+    def for_any(original: Callable[..., str], api: Any) -> str:
+        from ironic_netboot.compat import site_queries
+
+        return reroute(api, original(api), site_queries.conductors)
+
+    patching.wrap(_TOPIC_FOR_NODE, for_node)
+    patching.wrap(_ANY_TOPIC, for_any)
+
+
+def ring_order(conductor_api: Any, node: Any, excluded: set[str]) -> list[str]:
+    """Return the first few conductors to which the ring would give the node."""
+    ring = conductor_api.ring_manager.get_ring(node.driver, node.conductor_group)
+    found: list[str] = []
+    while len(found) < _MAX_CANDIDATES and (
+        following := ring.get_nodes(node.uuid.encode(), excluded.union(found))
+    ):
+        found += following
+    return found
+
+
+def is_shutting_down(manager: Any) -> bool:
+    return manager._shutdown.is_set()
 
 
 def enlarge_http_servers() -> None:
@@ -186,12 +220,12 @@ def enlarge_http_servers() -> None:
             service.server.numthreads += CONF.netboot.max_requests
         original(service)
 
-    _wrap(_START_HTTP_SERVER, start)
+    patching.wrap(_START_HTTP_SERVER, start)
 
 
 def mount_in_v1(name: str, controller: object) -> None:
     """Serve ``/v1/<name>`` inside Ironic's stack, so behind its authentication."""
-    _get(_V1_ROUTES)[name] = controller
+    patching.get(_V1_ROUTES)[name] = controller
 
 
 class QuickUUID(str):
@@ -205,7 +239,7 @@ def attach_quick_node_query(load: Callable[[str], Any]) -> None:
         quick = isinstance(node_uuid, QuickUUID)
         return load(str(node_uuid)) if quick else original(dbapi, node_uuid)
 
-    _wrap(_GET_NODE_ROW, get_node)
+    patching.wrap(_GET_NODE_ROW, get_node)
 
 
 def spawn_worker(manager: Any, work: Callable[[], None]) -> None:
@@ -223,10 +257,10 @@ def parse_kernel_arguments(text: str) -> dict[str, Any]:
     """Parse as this release of Ironic does for an inspection."""
     # From 35.1 Ironic has a strict parser, but only 39 uses it for inspection.
     if not getattr(CONF.conductor, 'disable_kernel_parameter_parsing', True):
-        parser = _get('ironic.common.kernel_parameters:KernelCommandLine')
+        parser = patching.get('ironic.common.kernel_parameters:KernelCommandLine')
         if hasattr(parser, 'as_parameter_set'):
             return dict(parser.parse(text).as_parameter_set().asdict())
-    return dict(_get('ironic.common.utils:parse_kernel_params')(text))
+    return dict(patching.get('ironic.common.utils:parse_kernel_params')(text))
 
 
 def prepare_call(conductor_api: Any, topic: str) -> Any:
@@ -240,7 +274,7 @@ class JsonRpcSession(Protocol):
 
 def json_rpc_auth() -> Any:
     """Return the authentication plug-in that Ironic made from ``[json_rpc]``."""
-    return _get(_JSON_RPC_GET_SESSION)('json_rpc').session.auth
+    return patching.get(_JSON_RPC_GET_SESSION)('json_rpc').session.auth
 
 
 def json_rpc_caller(
@@ -257,9 +291,9 @@ def json_rpc_caller(
     for name in ('use_ssl', 'client_use_ssl'):
         CONF.register_opt(cfg.BoolOpt(name), group=group)
         CONF.set_override(name, CONF.json_rpc[name], group=group)
-    _get(_JSON_RPC_SESSIONS)[group] = session
+    patching.get(_JSON_RPC_SESSIONS)[group] = session
 
-    class Call(_get(_JSON_RPC_CALL)):  # type: ignore[misc]
+    class Call(patching.get(_JSON_RPC_CALL)):  # type: ignore[misc]
         def _debug_log_rpc(self, *args: Any, **kwargs: Any) -> None:
             """Log nothing: the answer is a script, which can hold passwords."""
 

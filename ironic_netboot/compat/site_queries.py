@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import types
 from typing import Any
 
-from ironic.db import api as dbapi
 from ironic.db.sqlalchemy import models
 import sqlalchemy as sa
 
 from ironic_netboot.compat import database
+from ironic_netboot.compat import node_row
 
 _NODES_PER_QUERY = 200
 
@@ -17,14 +17,21 @@ _NODES_PER_QUERY = 200
 def nodes_by_uuid(
     uuids: Sequence[str], columns: Sequence[str]
 ) -> Iterator[tuple[str, Any]]:
-    """Yield each UUID with those columns of its node, or None if that was deleted."""
-    names = ['uuid', *columns]
+    """Yield each UUID with those columns of its node, or None if that was deleted.
+
+    Its ``instance_info`` has only the boot interface.
+    """
+    names, table = ['uuid', *columns], models.Node.__table__
+    query = sa.select(node_row.BOOT_OVERRIDE, *(table.c[name] for name in names))
     for start in range(0, len(uuids), _NODES_PER_QUERY):
         batch = uuids[start : start + _NODES_PER_QUERY]
-        rows = dbapi.get_instance().get_nodeinfo_list(names, {'uuid_in': batch})
+        rows = database.read(query.where(table.c.uuid.in_(batch)), {})
         found = {
-            row[0]: types.SimpleNamespace(**dict(zip(names, row, strict=True)))
-            for row in rows
+            row[0]: types.SimpleNamespace(
+                **dict(zip(names, row, strict=True)),
+                instance_info=node_row.instance_info(override),
+            )
+            for override, *row in rows
         }
         yield from ((uuid, found.get(uuid)) for uuid in batch)
 
@@ -43,7 +50,9 @@ def ramdisk_nodes(boot_interfaces: Sequence[str]) -> list[str]:
     query = sa.select(
         node.name, node.uuid, node.deploy_interface, node.instance_info
     ).where(
-        node.boot_interface.in_(boot_interfaces),
+        sa.func.coalesce(node_row.BOOT_OVERRIDE, node.boot_interface).in_(
+            boot_interfaces
+        ),
         (node.deploy_interface == 'ramdisk') | mentioned,
     )
     return sorted(

@@ -1,1 +1,1 @@
-"""What the plug-in adds to a conductor: RPC methods, takeover and the sweep."""
+"""What the plug-in adds to a conductor: RPC methods, verdicts, takeover, resuming."""

@@ -18,7 +18,9 @@ from ironic.common import states
 from ironic.conductor.task_manager import TaskManager
 
 from ironic_netboot import holder
+from ironic_netboot.compat import lock_seams
 from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import script_file
 
 _MILLISECOND_NS = 1_000_000
 # The database rounds its times to seconds.
@@ -68,6 +70,23 @@ class Script:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def digest(self) -> str:
+        with open(self.path, 'rb') as file:
+            return _digest(file.read(script_file.MAX_BYTES + 1))
+
+    def sizes(self) -> dict[str, int]:
+        """Return the size of each file in its folder, by name. A folder's is 0."""
+        with os.scandir(self.folder) as entries:
+            return {
+                each.name: each.stat().st_size if each.is_file() else 0
+                for each in entries
+            }
+
+
+def _digest(content: bytes) -> str:
+    # Too short to confirm a guess at a password in a URL.
+    return hashlib.sha256(content).hexdigest()[:6]
+
 
 def is_as_recorded(node: objects.Node) -> bool:
     """Has nothing written the script here since the record was saved?"""
@@ -86,8 +105,7 @@ def digest_inputs(node: objects.Node, kind: str | None) -> str:
         inputs += [node.driver_internal_info.get('boot_from_volume')]
     else:
         inputs += [node.driver_info.get(name) for name in _RAMDISK_INPUTS]
-    # Too short to confirm a guess at a password in a URL.
-    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:6]
+    return _digest(json.dumps(inputs).encode())
 
 
 def digest_edited_inputs(node: objects.Node, kind: str | None) -> str:
@@ -109,6 +127,25 @@ def inputs_match(node: objects.Node, record: holder.Record) -> bool:
         # Anaconda's files cannot be rebuilt, so the old ones are the best we have.
         or holder.KICKSTART_FILE in record.files
     )
+
+
+def _damage(script: Script, record: holder.Record) -> str | None:
+    """Say how the files differ from those that the record was made for."""
+    sizes = script.sizes()
+    if lost := set(record.files) - set(sizes):
+        return f'has lost {", ".join(sorted(lost))}'
+    if holder.KICKSTART_FILE in record.files:
+        # Anaconda's files cannot be rebuilt, so these are the best we have.
+        return None
+    if record.script_digest is None:
+        # An older release made the record. Its time is all there is to go by.
+        is_old = (script.stamp() or 0) < record.stamp
+        is_empty = not sizes[os.path.basename(script.path)]
+        return 'has an empty or outdated script' if is_old or is_empty else None
+    if script.digest() != record.script_digest:
+        return 'has a script that is damaged, or from another operation'
+    changed = [name for name in record.files if sizes[name] != record.size_of(name)]
+    return f'has a wrong size for {", ".join(changed)}' if changed else None
 
 
 def save(node: objects.Node, record: holder.Record) -> None:
@@ -164,13 +201,18 @@ class BootFiles:
         if standing is Standing.LEFT_OVER:
             raise exception.NotFound(f'{folder} is left over from an earlier operation')
         record = holder.live(node)
-        # The record describes only the script that has its stamp.
-        if not record or not is_as_recorded(node):
+        if standing is not Standing.RECORDED or not record:
             return
-        if not inputs_match(node, record):
+        if is_as_recorded(node) and not inputs_match(node, record):
             raise exception.NotFound(f'{folder} was made for other images or arguments')
-        if lost := set(record.files) - set(os.listdir(folder)):
-            raise exception.NotFound(f'{folder} has lost {", ".join(sorted(lost))}')
+        try:
+            damage = _damage(Script.of(node), record)
+        except OSError as error:
+            raise exception.TemporaryFailure(
+                f'cannot read {folder}: {error.strerror}'
+            ) from None
+        if damage:
+            raise exception.NotFound(f'{folder} {damage}')
 
     def holds(self, node: objects.Node) -> bool:
         """Is this conductor the holder, with all of the node's files in order?"""
@@ -179,7 +221,7 @@ class BootFiles:
             return False
         try:
             self.check_servable(node)
-        except exception.NotFound:
+        except (exception.NotFound, exception.TemporaryFailure):
             return False
         return True
 
@@ -197,11 +239,14 @@ class BootFiles:
         record = holder.Record.tombstone(node, stamp, kind)
         if kind and Script.of(node).stamp() is not None:
             os.utime(Script.of(node).path, ns=(stamp * _MILLISECOND_NS,) * 2)
+            sizes = dict(sorted(Script.of(node).sizes().items()))
             record = dataclasses.replace(
                 record,
                 conductor=self.conductor,
                 inputs=digest_inputs(node, kind),
-                files=tuple(sorted(os.listdir(Script.of(node).folder))),
+                files=tuple(sizes),
+                sizes=tuple(sizes.values()),
+                script_digest=Script.of(node).digest(),
                 request_id=request_id,
             )
         save(node, record)
@@ -209,6 +254,7 @@ class BootFiles:
     def around_prepare(
         self, task: TaskManager, kind: str, prepare: Callable[[], None]
     ) -> None:
+        lock_seams.check_held(task)
         previous = holder.stored(task.node)
         rebuilding = (
             task.node.provision_state == states.DEPLOYING
@@ -230,6 +276,7 @@ class BootFiles:
         self.record(task.node, holder.Kind(kind), task.context.global_id)
 
     def around_clean_up(self, task: TaskManager, clean_up: Callable[[], None]) -> None:
+        lock_seams.check_held(task)
         try:
             clean_up()
         finally:

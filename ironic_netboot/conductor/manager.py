@@ -14,10 +14,14 @@ from ironic.conductor import task_manager
 from ironic.drivers.base import BootInterface
 import oslo_messaging as messaging
 
+from ironic_netboot import bulkhead
 from ironic_netboot import holder
 from ironic_netboot.compat import node_row
 from ironic_netboot.compat import seams
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import health
+from ironic_netboot.conductor import image_sweep
+from ironic_netboot.conductor import recovery
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
@@ -68,6 +72,9 @@ class NetbootConductorManager(manager.ConductorManager):
         seams.enlarge_http_servers()
         # This settles self.host, which can gain the JSON-RPC port.
         super().prepare_host()
+        self._file_health = health.Files()
+        self._pulse = health.Pulse(self.host, self._file_health)
+        seams.watch_rpc_calls(self._pulse.serving_call)
         self._files = files = boot_files.BootFiles(self.host)
         for boot_format in formats.FORMATS:
             for interface in boot_format.interfaces.values():
@@ -87,9 +94,11 @@ class NetbootConductorManager(manager.ConductorManager):
         @periodics.periodic(CONF.netboot.sweep_interval, run_immediately=True)
         def sweep_boot_files(context: RequestContext) -> None:
             sweeper.sweep(context)
+            image_sweep.sweep(context)
 
         self._sweep_boot_files = sweep_boot_files
-        seams.watch_state_changes(kea.follow_state)
+        seams.watch_state_changes(kea.follow_state, recovery.note_event)
+        recovery.attach(self)
 
         @periodics.periodic(
             CONF.kea.sync_interval, run_immediately=True, enabled=kea.is_chosen()
@@ -99,10 +108,22 @@ class NetbootConductorManager(manager.ConductorManager):
 
         self._sync_kea = sync_kea
 
+    def init_host(self, *args: Any, **kwargs: Any) -> None:
+        super().init_host(*args, **kwargs)
+        if CONF.rpc_transport != 'none':
+            self._pulse.start()
+
     def del_host(self, *args: Any, **kwargs: Any) -> None:
         if hasattr(self, '_takeovers'):
             self._takeovers.close()
+            self._pulse.stop()
         super().del_host(*args, **kwargs)
+
+    def get_netboot_health(self, context: RequestContext) -> dict[str, Any]:
+        return {
+            'draining': seams.is_shutting_down(self),
+            'files_problem': self._file_health.problem(),
+        }
 
     @messaging.expected_exceptions(exception.IronicException)
     def get_boot_config(
@@ -113,23 +134,31 @@ class NetbootConductorManager(manager.ConductorManager):
         :raises: NotFound if there is no such node or file.
         :raises: Invalid if the file is not fit for firmware.
         :raises: UnsupportedDriverExtension if the boot interface has no files.
+        :raises: NoFreeConductorWorker if the disk is slow.
         """
         if isinstance(node_id, str):
             node_id = seams.QuickUUID(node_id)
         with task_manager.acquire(
             context, node_id, shared=True, purpose='getting the boot configuration'
         ) as task:
-            boot = task.driver.boot
-            boot_format = formats.of_node(task.node)
-            if name == boot_format.file_name and seams.is_one_of(
-                boot, boot_format.interfaces.values()
-            ):
-                rebuilding = self._takeovers.is_running(task.node.uuid)
-                if rebuilding and not boot_files.is_as_recorded(task.node):
-                    raise exception.NotFound('its files are being rebuilt')
-                self._files.check_servable(task.node)
-            content = boot.get_boot_config(task, name)
+            try:
+                with self._file_health.disk.slot():
+                    content = self._read_boot_config(task, name)
+            except bulkhead.Busy as error:
+                raise exception.NoFreeConductorWorker(str(error)) from None
         return _Unlogged(_fit_to_serve(content, name))
+
+    def _read_boot_config(self, task: task_manager.TaskManager, name: str) -> object:
+        boot = task.driver.boot
+        boot_format = formats.of_node(task.node)
+        if name == boot_format.file_name and seams.is_one_of(
+            boot, boot_format.interfaces.values()
+        ):
+            rebuilding = self._takeovers.is_running(task.node.uuid)
+            if rebuilding and not boot_files.is_as_recorded(task.node):
+                raise exception.NotFound('its files are being rebuilt')
+            self._files.check_servable(task.node)
+        return boot.get_boot_config(task, name)
 
     @messaging.expected_exceptions(exception.IronicException)
     def take_over_boot(self, context: RequestContext, node_id: str, stamp: int) -> None:

@@ -1,10 +1,12 @@
 """Squares the boot files on this conductor's disk with the holder records."""
 
 from collections.abc import Callable
+from collections.abc import Iterator
 import contextlib
 import os
 import pathlib
 import shutil
+import time
 from typing import Any
 
 from ironic.common import exception
@@ -17,6 +19,7 @@ from oslo_utils import uuidutils
 from ironic_netboot import holder
 from ironic_netboot.compat import site_queries
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import downloads
 from ironic_netboot.conductor.boot_files import Script
 from ironic_netboot.conductor.boot_files import Standing
 from ironic_netboot.conf import CONF
@@ -28,6 +31,7 @@ _COLUMNS = [
     *('driver', 'conductor_group', 'provision_state', 'boot_interface'),
     *('driver_internal_info', 'inspection_started_at', 'inspection_finished_at'),
 ]
+_ABANDONED_SECONDS = 24 * 3600
 
 Action = Callable[[task_manager.TaskManager], None]
 
@@ -48,14 +52,36 @@ def _has_settled(stamp: int) -> bool:
     return boot_files.now_ms() - stamp >= CONF.netboot.sweep_interval * 1000
 
 
-def _remove_deleted_node(script: Script) -> None:
-    uuid, folder = script.node_uuid, pathlib.Path(script.folder)
-    links = folder.parent / CONF.pxe.pxe_config_subdir
-    for link in [*links.glob('*'), *folder.parent.glob('*')]:
-        if link.is_symlink() and link.readlink().parent.name == uuid:
-            link.unlink()
-    shutil.rmtree(folder)
-    LOG.info('Removed the boot files of the deleted node %s', uuid)
+def _remove_deleted_nodes(scripts: list[Script]) -> None:
+    # A link is named after a MAC, so only a look at every link finds a node's.
+    uuids = {script.node_uuid for script in scripts}
+    for root in {pathlib.Path(script.folder).parent for script in scripts}:
+        for link in [*(root / CONF.pxe.pxe_config_subdir).glob('*'), *root.glob('*')]:
+            with contextlib.suppress(OSError):
+                if os.path.basename(os.path.dirname(os.readlink(link))) in uuids:
+                    link.unlink()
+    for script in scripts:
+        with _going_on_after_errors(script.node_uuid):
+            shutil.rmtree(script.folder)
+            LOG.info('Removed the boot files of the deleted node %s', script.node_uuid)
+
+
+def _remove_abandoned_downloads() -> None:
+    """A conductor that was killed in a takeover leaves its staging folder behind."""
+    for boot_format in formats.FORMATS:
+        root = pathlib.Path(boot_format.handler.files_root())
+        for folder in root.glob(f'{downloads.STAGING_PREFIX}*'):
+            with contextlib.suppress(OSError):
+                if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
+                    shutil.rmtree(folder)
+
+
+@contextlib.contextmanager
+def _going_on_after_errors(uuid: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        LOG.warning('Cannot sweep the boot files of node %s: %s', uuid, str(error))
 
 
 class Sweeper:
@@ -68,18 +94,16 @@ class Sweeper:
         self._owns = owns
 
     def sweep(self, context: RequestContext) -> None:
-        scripts = _scripts_on_disk()
+        scripts, deleted = _scripts_on_disk(), []
         for uuid, row in site_queries.nodes_by_uuid(list(scripts), _COLUMNS):
-            try:
+            with _going_on_after_errors(uuid):
                 if row is None:
                     if _has_settled(scripts[uuid].stamp() or 0):
-                        _remove_deleted_node(scripts[uuid])
+                        deleted.append(scripts[uuid])
                 elif self._choose_action(row):
                     self._act_under_lock(context, uuid)
-            except OSError as error:
-                LOG.warning(
-                    'Cannot sweep the boot files of node %s: %s', uuid, str(error)
-                )
+        _remove_deleted_nodes(deleted)
+        _remove_abandoned_downloads()
 
     def _act_under_lock(self, context: RequestContext, uuid: str) -> None:
         with (
@@ -93,7 +117,7 @@ class Sweeper:
 
     def _choose_action(self, node: Any) -> Action | None:
         record = holder.stored(node)
-        ours = formats.of_interface(node.boot_interface) or (
+        ours = formats.of_interface(holder.boot_interface_of(node)) or (
             record and record.interface == node.boot_interface
         )
         if not ours or holder.is_unreadable(node):

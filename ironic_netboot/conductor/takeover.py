@@ -1,23 +1,26 @@
 """Becoming a node's holder, when firmware asks and the holder cannot answer."""
 
 from collections.abc import Callable
+import contextlib
 import dataclasses
+import logging
+import os
 import threading
 import time
 
-from ironic.common import context as ironic_context
+from ironic import objects
 from ironic.common import exception
-from ironic.common import states
+from ironic.common import pxe_utils
 from ironic.conductor import task_manager
-from ironic.conductor import utils as conductor_utils
 from oslo_log import log
 
 from ironic_netboot import holder
 from ironic_netboot.common import redact
 from ironic_netboot.common.exception import CannotRebuild
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import downloads
+from ironic_netboot.conductor import history
 from ironic_netboot.conf import CONF
-from ironic_netboot.drivers.modules import formats
 
 LOG = log.getLogger(__name__)
 
@@ -88,67 +91,109 @@ class TakeoverQueue:
 
 
 def take_over(files: boot_files.BootFiles, node_uuid: str, stamp: int) -> None:
-    """Replace the holder that the record with ``stamp`` names, if it still does."""
-    context = ironic_context.RequestContext()
+    """Replace the holder that the record with ``stamp`` names, if it still does.
+
+    The download may take minutes, so it comes first and under no lock: the holder may
+    be back by then, and the operation go on. The lock is held only to move the files
+    into place.
+    """
+    context = downloads.TakeoverContext()
+
+    def due_record(node: objects.Node) -> holder.Record | None:
+        record = holder.live(node)
+        is_due = (
+            record and record.stamp == stamp and time.time() >= record.next_takeover
+        )
+        return record if is_due and not files.holds(node) else None
+
     try:
-        with task_manager.acquire(
-            context, node_uuid, retry=False, load_driver=False, purpose='boot takeover'
-        ) as task:
-            record = holder.live(task.node)
-            due = (
-                record and record.stamp == stamp and time.time() >= record.next_takeover
-            )
-            if record and due and not files.holds(task.node):
-                # The script carries the ID of the request that began the operation.
-                context.global_request_id = record.request_id
-                _rebuild(files, task, record)
+        with (
+            task_manager.acquire(
+                context,
+                node_uuid,
+                shared=True,
+                load_driver=False,
+                purpose='boot takeover',
+            ) as task,
+            contextlib.ExitStack() as stack,
+        ):
+            if not (record := due_record(task.node)):
+                return
+            # The script carries the ID of the request that began the operation.
+            context.global_request_id = record.request_id
+            inputs = boot_files.digest_inputs(task.node, record.kind)
+            places, failure = {}, None
+            try:
+                task.load_driver()
+                places = stack.enter_context(
+                    downloads.staged(task, record, inputs == record.inputs)
+                )
+            except Exception as error:
+                failure = error
+
+            task.upgrade_lock()
+            record = due_record(task.node)
+            if not record or inputs != boot_files.digest_inputs(task.node, record.kind):
+                return
+            keep = boot_files.is_as_recorded(task.node)
+            try:
+                if failure:
+                    raise failure
+                _move_in(files, task, record, places)
+            except Exception as error:
+                # If http_root is shared, these are the holder's own. It may come back.
+                if not keep:
+                    boot_files.remove(task)
+                _note_failure(files, task.node, record, error)
+            else:
+                event = f'took over the boot files from {record.conductor}'
+                history.add(task.node, f'Conductor {files.conductor} {event}')
     except (exception.NodeLocked, exception.NodeNotFound) as error:
         # Firmware asks again, and Ironic frees a dead conductor's locks.
         LOG.info('Not taking over the boot of node %s now: %s', node_uuid, str(error))
 
 
-def _rebuild(
-    files: boot_files.BootFiles, task: task_manager.TaskManager, record: holder.Record
+def _move_in(
+    files: boot_files.BootFiles,
+    task: task_manager.TaskManager,
+    record: holder.Record,
+    places: dict[str, str],
 ) -> None:
-    kind = holder.Kind(record.kind or '')
-    # If http_root is shared, the files here are the old holder's own. Keep them, in
-    # case the rebuild fails and that conductor comes back.
-    keep = boot_files.is_as_recorded(task.node)
-    try:
-        task.load_driver()
-        if not keep:
-            boot_files.remove(task)
-        if not formats.of_node(task.node).handler.rebuild(task, record):
-            if boot_files.inputs_match(task.node, record):
-                raise CannotRebuild('[pxe]enable_netboot_fallback is off here')
-            boot_files.remove(task)
-        files.record(task.node, kind, record.request_id)
-    except Exception as error:
-        if not keep:
-            boot_files.remove(task)
-        failures = record.failed_takeovers + 1
-        pause = min(2 ** min(failures, 16), _MAX_BACK_OFF_SECONDS)
-        boot_files.save(
-            task.node,
-            dataclasses.replace(
-                record,
-                failed_takeovers=failures,
-                next_takeover=int(time.time()) + pause,
-            ),
-        )
-        event = (
-            f'Conductor {files.conductor} failed to take over the boot files from '
-            f'{record.conductor}, next try in {pause} s: {redact.summary(error)}'
-        )
-        report = LOG.error
+    """Replace each file in one step: a shared ``http_root`` has the holder's own."""
+    script = boot_files.Script.of(task.node)
+    pxe_utils.ensure_tree(script.folder)
+    for path, staged in places.items():
+        os.replace(staged, path)
+    has_script = script.boot_format.handler.write_script(task, record)
+    if not has_script and boot_files.inputs_match(task.node, record):
+        raise CannotRebuild('[pxe]enable_netboot_fallback is off here')
+    if has_script:
+        wanted = {script.path, *places}
+        for entry in os.scandir(script.folder):
+            if entry.path not in wanted and not entry.is_dir():
+                os.unlink(entry)
     else:
-        event = (
-            f'Conductor {files.conductor} took over the boot files '
-            f'from {record.conductor}'
-        )
-        report = LOG.warning
-    report('Node %s: %s', task.node.uuid, event)
-    # Not as an error: that would set last_error on an operation that goes on.
-    conductor_utils.node_history_record(
-        task.node, event=event, event_type=states.TAKEOVER
+        boot_files.remove(task)
+    files.record(task.node, holder.Kind(record.kind or ''), record.request_id)
+
+
+def _note_failure(
+    files: boot_files.BootFiles,
+    node: objects.Node,
+    record: holder.Record,
+    error: Exception,
+) -> None:
+    failures = record.failed_takeovers + 1
+    pause = min(2 ** min(failures, 16), _MAX_BACK_OFF_SECONDS)
+    boot_files.save(
+        node,
+        dataclasses.replace(
+            record, failed_takeovers=failures, next_takeover=int(time.time()) + pause
+        ),
+    )
+    history.add(
+        node,
+        f'Conductor {files.conductor} failed to take over the boot files from '
+        f'{record.conductor}, next try in {pause} s: {redact.summary(error)}',
+        logging.ERROR,
     )

@@ -77,8 +77,30 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
         'enable_takeover',
         default=True,
         mutable=True,
-        help="Rebuild a node's boot files on a live conductor when firmware "
-        'asks for them and their holder cannot answer.',
+        help="Rebuild a node's boot files or instance image on a live conductor "
+        'when the machine needs them and their holder is gone.',
+    ),
+    cfg.BoolOpt(
+        'enable_routing',
+        default=True,
+        mutable=True,
+        help="Send the calls of Ironic's API, the agent's among them, to another "
+        "conductor while the hash ring's choice is gone or draining. If false, "
+        'they fail until the ring drops that conductor.',
+    ),
+    cfg.BoolOpt(
+        'enable_resume',
+        default=True,
+        help='Repeat the step of a deployment, cleaning, inspection or rescue that '
+        'a lost conductor was running, if that step is safe to repeat. If false, '
+        'Ironic fails the node.',
+    ),
+    cfg.BoolOpt(
+        'enable_fencing',
+        default=True,
+        help='Stop the work of a conductor on a node whose lock was taken from it, '
+        'as happens when it was frozen for longer than its heartbeat time-out. '
+        'Leave it on while any conductor has [netboot]enable_resume on.',
     ),
     cfg.IntOpt(
         'takeover_workers',

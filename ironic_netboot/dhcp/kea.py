@@ -15,6 +15,7 @@ from ironic.common import exception as ironic_exception
 from ironic.dhcp import base
 from oslo_log import log
 
+from ironic_netboot import bulkhead
 from ironic_netboot.common import exception
 from ironic_netboot.common import redact
 from ironic_netboot.compat import inventory
@@ -188,6 +189,10 @@ class KeaDHCPApi(base.BaseDHCP):
             raise
 
 
+# Ironic changes a node's state on one of its ten RPC threads, which other nodes need.
+_FOLLOWERS = bulkhead.Bulkhead("Kea's database", 3)
+
+
 def is_chosen() -> bool:
     return CONF.dhcp.dhcp_provider == 'kea'
 
@@ -203,7 +208,8 @@ def follow_state(task: Any, former_state: str) -> None:
         return
     if CONF.kea.inspection_filter or record.KEY in node.driver_internal_info:
         try:
-            _provider().follow(node.id)
+            with _FOLLOWERS.slot():
+                _provider().follow(node.id)
         except Exception as error:
             # Ironic has saved the node's new state. An error here would keep it from
             # doing the rest of the transition.

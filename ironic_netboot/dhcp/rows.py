@@ -107,11 +107,15 @@ def _parse(text: str | None) -> record.Record:
 
 @functools.lru_cache(maxsize=1024)
 def _boots(
-    node_record: str | None, port_record: str | None, policy: Policy
+    node_record: str | None,
+    port_record: str | None,
+    policy: Policy,
+    boot_override: str | None,
 ) -> dict[int, reservations.Boot]:
     asked = _parse(node_record)
     # PXELINUX and GRUB read their files from the server that they came from.
-    servers = policy.servers if asked.interface in formats.IPXE.interfaces else None
+    is_ipxe = (boot_override or asked.interface) in formats.IPXE.interfaces
+    servers = policy.servers if is_ipxe else None
     return translation.translate(asked.options, _parse(port_record).options, servers)
 
 
@@ -138,7 +142,7 @@ def for_port(
     node_record = node.record if port.pxe_enabled and _options_apply(node) else None
     if policy.inspection_filter and not node_record and is_idle(node, policy):
         return reservations.Reservation(port.address, node.uuid, silenced=True)
-    boots = _boots(node_record, port.record, policy)
+    boots = _boots(node_record, port.record, policy, node.boot_override)
     if not (boots or policy.inspection_filter):
         return None
     return reservations.Reservation(port.address, node.uuid, boots.get(4), boots.get(6))

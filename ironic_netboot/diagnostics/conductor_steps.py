@@ -9,6 +9,7 @@ from ironic_netboot.common import redact
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
+from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import report
@@ -59,7 +60,7 @@ def held_by(
     if record := holder.live(node):
         return report.ok(f'{record.conductor} holds its {record.kind} boot files')
     detail = f"no holder is on record, so the ring's owner {observer.called} is asked"
-    if formats.of_interface(node.boot_interface):
+    if formats.of_interface(holder.boot_interface_of(node)):
         return report.warning(
             f'{detail}; a conductor without the plug-in may have begun the operation'
         )
@@ -105,6 +106,13 @@ def rpc(node: nodes.Node, observer: dry_run.Observer) -> Finding:
         elif isinstance(failure, rpcapi.ConductorDenied):
             cause = 'conductor-denied'
             fix = f'Put the credentials that {conductor} expects into [json_rpc].'
+        elif observer.finding and observer.finding.verdict is verdicts.Verdict.BUSY:
+            return report.failed(
+                'conductor-busy',
+                f'conductor {conductor} is alive but too busy to answer, so it keeps '
+                'the node',
+                f'Wait, or look in the log of {conductor} for the calls that hang.',
+            )
         elif silent:
             cause = 'conductor-unreachable'
             fix = f'Start {conductor}, or mend the RPC connection to it.'
@@ -127,6 +135,13 @@ def script(
     node: nodes.Node, observer: dry_run.Observer, answer: str | Refusal
 ) -> Finding:
     conductor, failure = observer.called, observer.failure
+    if failure is None and isinstance(answer, Refusal) and observer.finding:
+        return report.failed(
+            'file-server',
+            f'conductor {conductor}: {observer.finding.reason}'
+            + _takeover(node, observer),
+            f'Start the file server of {conductor}.',
+        )
     if failure is None:
         on_disk = connections.conductor_is_out_of_reach()
         source = "read from this host's disk" if on_disk else f'sent by {conductor}'
@@ -145,7 +160,8 @@ def script(
     if isinstance(failure, exception.UnsupportedDriverExtension):
         return report.failed(
             'boot-interface',
-            f'the boot interface {node.boot_interface} has no script to serve',
+            f'the boot interface {holder.boot_interface_of(node)} has no script '
+            'to serve',
             f'Set boot_interface to {" or ".join(formats.interface_names())}, '
             f'then {_AGAIN}.',
         )

@@ -15,6 +15,7 @@ from ironic_netboot import holder
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
+from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics import deadline
 from ironic_netboot.drivers.modules import formats
@@ -38,6 +39,7 @@ class Observer(conductors.Conductors):
         self.called: str | None = None
         self.failure: Exception | None = None
         self.successor: str | None = None
+        self.finding: verdicts.Finding | None = None
 
     @contextlib.contextmanager
     def _calling(self, conductor: str) -> Iterator[str]:
@@ -58,12 +60,19 @@ class Observer(conductors.Conductors):
             self.failure = error
             raise
 
+    def verdict(self, conductor: str, answers: bool) -> verdicts.Finding:
+        finding = verdicts.settled(conductor)
+        if conductor == self.called:
+            self.finding = finding
+        return finding
+
     def start_takeover(
         self,
         context: RequestContext,
         node: nodes.Node,
         record: holder.Record,
         excluded: set[str],
+        only_if_gone: bool = False,
     ) -> str:
         """Only name the conductor that would be asked first."""
         successors = self.successors(node, record, excluded)
@@ -84,9 +93,9 @@ class Observer(conductors.Conductors):
             members = self._candidates(node, set())
         if conductor not in members:
             raise rpcapi.ConductorUnreachable('it is not in the hash ring')
-        boot_format = formats.of_interface(node.boot_interface)
+        boot_format = formats.of_interface(holder.boot_interface_of(node))
         if boot_format is None:
-            if _serves_files(node.boot_interface):
+            if _serves_files(holder.boot_interface_of(node)):
                 raise OutOfSight('only the conductor can run its boot interface')
             raise exception.UnsupportedDriverExtension(
                 driver=node.driver, extension='get_boot_config'

@@ -10,12 +10,14 @@ from ironic_netboot import holder
 from ironic_netboot.common import metrics
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
+from ironic_netboot.compat import seams
+from ironic_netboot.conductor import verdicts
+from ironic_netboot.conf import CONF
 from ironic_netboot.serving import isolation
 from ironic_netboot.serving import takeover_offers
 
 NO_SUCCESSOR = 'no other conductor serves its hardware type and conductor group'
 
-_MAX_TAKEOVER_CANDIDATES = 8
 _CAUSES: dict[type[Exception], str] = {
     isolation.Busy: 'busy',
     rpcapi.ConductorUnreachable: 'unreachable',
@@ -47,11 +49,19 @@ class Conductors:
         """Yield the conductor's topic, for one call."""
         try:
             with self._line(conductor).call():
-                yield self._rpcapi.topic_of(conductor)
+                try:
+                    yield self._rpcapi.topic_of(conductor)
+                except rpcapi.ConductorUnreachable:
+                    verdicts.doubt(conductor)
+                    raise
         except (isolation.Busy, rpcapi.ConductorError) as error:
             causes = (v for kind, v in _CAUSES.items() if isinstance(error, kind))
             metrics.count_rpc_failure(conductor, next(causes, 'error'))
             raise
+
+    def verdict(self, conductor: str, answers: bool) -> verdicts.Finding | None:
+        """Return None if it is not known yet. No request waits for a silent one."""
+        return verdicts.latest(conductor, CONF.netboot.rpc_timeout if answers else 0)
 
     def owner_of(self, node: nodes.Node) -> str:
         return self._rpcapi.get_conductor_for(node)
@@ -64,13 +74,7 @@ class Conductors:
 
     def _candidates(self, node: nodes.Node, excluded: set[str]) -> list[str]:
         """In the order in which the ring would give the node to them."""
-        ring = self._rpcapi.ring_manager.get_ring(node.driver, node.conductor_group)
-        found: list[str] = []
-        while len(found) < _MAX_TAKEOVER_CANDIDATES and (
-            following := ring.get_nodes(node.uuid.encode(), excluded.union(found))
-        ):
-            found += following
-        return found
+        return seams.ring_order(self._rpcapi, node, excluded)
 
     def successors(
         self, node: nodes.Node, record: holder.Record, excluded: set[str]
@@ -87,16 +91,29 @@ class Conductors:
         node: nodes.Node,
         record: holder.Record,
         excluded: set[str],
+        only_if_gone: bool = False,
     ) -> str:
-        """Return the conductor that is asked first to rebuild the node's files."""
+        """Return the conductor that is asked first to rebuild the node's files.
+
+        With ``only_if_gone`` nobody is asked unless that is the verdict on the holder.
+        """
         successors = self.successors(node, record, excluded)
         if not successors:
             metrics.count_takeover(None)
             raise NoTakeover(NO_SUCCESSOR)
 
+        def is_unfit(conductor: str) -> bool:
+            finding = self.verdict(conductor, answers=True)
+            return finding is not None and not finding.takes_work
+
+        def arrange(candidates: list[str]) -> list[str]:
+            if only_if_gone and not verdicts.settled(str(record.conductor)).is_gone:
+                return []
+            return sorted(candidates, key=is_unfit)
+
         def offer(conductor: str) -> None:
             with self._calling(conductor) as topic:
                 self._rpcapi.take_over_boot(context, node.uuid, record.stamp, topic)
 
-        self._offers.make(node.uuid, successors, offer)
+        self._offers.make(node.uuid, successors, offer, arrange)
         return successors[0]

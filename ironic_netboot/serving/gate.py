@@ -68,7 +68,7 @@ def check_script_expected(node: nodes.Node, name: str) -> None:
     That is normal, say for a node that boots from its disk. Its machine must go on
     to the next boot device even while its conductor is down.
     """
-    boot_format = formats.of_interface(node.boot_interface)
+    boot_format = formats.of_interface(holder.boot_interface_of(node))
     if boot_format is None:
         return
     record = holder.current(node)

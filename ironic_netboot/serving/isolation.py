@@ -1,54 +1,18 @@
-"""Keeps one slow or dead back end from holding up the requests for others."""
+"""Keeps one slow or dead conductor from holding up the requests for others."""
 
 from collections.abc import Iterator
 import contextlib
 import threading
 import time
 
+from ironic_netboot.bulkhead import Bulkhead
+from ironic_netboot.bulkhead import Busy
 from ironic_netboot.compat.rpcapi import ConductorUnreachable
 from ironic_netboot.conf import CONF
 
 # Ironic's JSON-RPC server has 10 threads for all of its callers.
 CALLS_PER_CONDUCTOR = 4
-STALL_SECONDS = 0.5
 SKIP_SECONDS = 5
-
-
-class Busy(Exception):
-    """The back end's slots are taken, and it is not known to be dead."""
-
-
-class Bulkhead:
-    """Limits how many threads call one back end at once.
-
-    A further thread waits for a slot, but gives up as soon as no slot has been
-    handed out for ``STALL_SECONDS``. So a back end that hangs ties up only as many
-    threads as there are slots.
-    """
-
-    def __init__(self, name: str, slots: int) -> None:
-        self._name = name
-        self._free = slots
-        self._changed = threading.Condition()
-        self._last_progress = 0.0
-
-    @contextlib.contextmanager
-    def slot(self) -> Iterator[None]:
-        with self._changed:
-            give_up = time.monotonic() + CONF.netboot.rpc_timeout
-            while not self._free:
-                deadline = min(give_up, self._last_progress + STALL_SECONDS)
-                if (patience := deadline - time.monotonic()) <= 0:
-                    raise Busy(f'{self._name} is slow to answer')
-                self._changed.wait(patience)
-            self._free -= 1
-            self._last_progress = time.monotonic()
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += 1
-                self._changed.notify()
 
 
 class ConductorLine:

@@ -6,17 +6,18 @@ import time
 
 from ironic.common.context import RequestContext
 
+from ironic_netboot import bulkhead
 from ironic_netboot import holder
 from ironic_netboot.common import redact
 from ironic_netboot.common.mac import MAC
 from ironic_netboot.compat import database
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
+from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.serving import conductors
 from ironic_netboot.serving import gate
-from ironic_netboot.serving import isolation
 from ironic_netboot.serving import policy
 from ironic_netboot.serving.refusal import Reason
 from ironic_netboot.serving.refusal import Refusal
@@ -34,7 +35,7 @@ class NodeScripts:
     ) -> None:
         self._connect = connect
         self._rule = policy.Rule()
-        self._database = isolation.Bulkhead('the database', database.CONNECTIONS)
+        self._database = bulkhead.Bulkhead('the database', database.CONNECTIONS)
 
     @functools.cached_property
     def _conductors(self) -> conductors.Conductors:
@@ -79,25 +80,52 @@ class NodeScripts:
         conductor = record.conductor if record else None
         try:
             conductor = conductor or self._conductors.owner_of(node)
-            return self._conductors.get_boot_config(context, conductor, node, name)
+            script = self._conductors.get_boot_config(context, conductor, node, name)
         except Exception as error:
             failure = error
+        else:
+            if record:
+                self._check_file_server(context, node, record)
+            return script
 
         detail = f'node {node.uuid}, conductor {conductor}: {redact.summary(failure)}'
         absent = rpcapi.is_absent(failure)
-        if isinstance(failure, isolation.Busy):
+        if isinstance(failure, bulkhead.Busy):
             raise Refusal(Reason.CONDUCTOR, detail)
         is_script = name == formats.of_node(node).file_name
         if record and is_script and not rpcapi.is_invalid(failure):
+            unanswered = isinstance(failure, rpcapi.ConductorUnreachable)
+            if may_be_busy := unanswered or rpcapi.is_overloaded(failure):
+                finding = self._conductors.verdict(str(conductor), answers=False)
+                if finding and finding.verdict is verdicts.Verdict.BUSY:
+                    raise Refusal(Reason.CONDUCTOR, f'{detail}; it is busy, not gone')
             # A holder that only lost its files can make them again itself.
             excluded = set() if absent else {str(conductor)}
-            raise self._take_over(context, node, record, excluded, detail)
+            raise self._take_over(context, node, record, excluded, detail, may_be_busy)
         if absent and conductor:
             raise Refusal(Reason.NO_SCRIPT, detail)
         raise Refusal(
             Reason.INVALID_SCRIPT if rpcapi.is_invalid(failure) else Reason.CONDUCTOR,
             detail,
         )
+
+    def _check_file_server(
+        self, context: RequestContext, node: nodes.Node, record: holder.Record
+    ) -> None:
+        """Refuse a script whose downloads would fail, if another can be made."""
+        name = str(record.conductor)
+        finding = self._conductors.verdict(name, answers=True)
+        if not (finding and finding.files_are_lost and CONF.netboot.enable_takeover):
+            return
+        # A conductor may be unable to reach a file server that machines can. So serve
+        # the script after all unless a successor is better off and can make the files.
+        others = self._conductors.successors(node, record, {name})
+        findings = (self._conductors.verdict(each, answers=True) for each in others)
+        if record.next_takeover <= time.time() and any(
+            each and each.takes_work for each in findings
+        ):
+            detail = f'node {node.uuid}, conductor {name}: {finding.reason}'
+            raise self._take_over(context, node, record, {name}, detail)
 
     def _take_over(
         self,
@@ -106,6 +134,7 @@ class NodeScripts:
         record: holder.Record,
         excluded: set[str],
         detail: str,
+        only_if_gone: bool = False,
     ) -> Refusal:
         if not CONF.netboot.enable_takeover:
             return Refusal(Reason.CONDUCTOR, f'{detail}; takeover is turned off')
@@ -118,7 +147,9 @@ class NodeScripts:
             refusal.advise_retry(at_least=pause)
             return refusal
         try:
-            successor = self._conductors.start_takeover(context, node, record, excluded)
+            successor = self._conductors.start_takeover(
+                context, node, record, excluded, only_if_gone
+            )
         except Exception as error:
             detail += f'; no takeover: {redact.summary(error)}'
             return Refusal(Reason.CONDUCTOR, detail)

@@ -27,10 +27,15 @@ class Offers:
         self._made_at: dict[str, float] = {}
 
     def make(
-        self, node_uuid: str, candidates: list[str], offer: Callable[[str], None]
+        self,
+        node_uuid: str,
+        candidates: list[str],
+        offer: Callable[[str], None],
+        arrange: Callable[[list[str]], list[str]] = list,
     ) -> None:
         """Call ``offer`` with each candidate until one accepts.
 
+        ``arrange`` may first reorder them, or drop them all, and may take its time.
         An offer may be dropped: firmware asks again, which makes a new one.
         """
         with self._lock:
@@ -42,7 +47,17 @@ class Offers:
             if known or len(self._waiting) >= _MAX_NODES:
                 return
             self._waiting.add(node_uuid)
-        self._thread.submit(self._find_taker, node_uuid, candidates, offer)
+
+        def work() -> None:
+            try:
+                if arranged := arrange(candidates):
+                    self._find_taker(node_uuid, arranged, offer)
+            finally:
+                with self._lock:
+                    self._waiting.discard(node_uuid)
+                    self._made_at[node_uuid] = time.monotonic()
+
+        self._thread.submit(work)
 
     def _find_taker(
         self, node_uuid: str, candidates: list[str], offer: Callable[[str], None]
@@ -56,9 +71,6 @@ class Offers:
             else:
                 taker = conductor
                 break
-        with self._lock:
-            self._waiting.discard(node_uuid)
-            self._made_at[node_uuid] = time.monotonic()
         metrics.count_takeover(taker)
         if taker is None:
             LOG.warning('No conductor takes node %s over: %r', node_uuid, problems)

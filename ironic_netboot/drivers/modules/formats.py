@@ -35,8 +35,11 @@ class Handler(Protocol):
     def boots_agent(self, node_uuid: str) -> bool:
         """Does the script on this disk boot the agent, and not the instance?"""
 
-    def rebuild(self, task: Any, record: holder.Record) -> bool:
-        """Make the node's files on this conductor. False if it needs none."""
+    def images(self, task: Any, record: holder.Record) -> list[tuple[str, str]]:
+        """Return the source and the path of each file that a takeover must fetch."""
+
+    def write_script(self, task: Any, record: holder.Record) -> bool:
+        """Make the node's script on this conductor. False if it needs none."""
 
     def remove(self, task: Any) -> None:
         """Delete the node's files from this conductor."""
@@ -86,7 +89,7 @@ def of_interface(name: str | None) -> BootFormat | None:
 
 def of_node(node: holder.Node) -> BootFormat:
     """A boot interface outside the table is taken for a subclass of iPXE's."""
-    return of_interface(node.boot_interface) or IPXE
+    return of_interface(holder.boot_interface_of(node)) or IPXE
 
 
 def of_file(name: str) -> BootFormat | None:

@@ -15,7 +15,8 @@ from ironic_netboot.drivers.modules import script_file
 __all__ = ['get_boot_config', 'script_path']
 
 check = ipxe_script.normalize
-rebuild = ipxe_rebuild.rebuild
+images = ipxe_rebuild.images
+write_script = ipxe_rebuild.write_script
 downloads = ipxe_downloads.of_script
 
 

@@ -13,19 +13,29 @@ from ironic.drivers.modules import boot_mode_utils
 from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules import inspect_utils
 from ironic.drivers.modules.inspector import agent as agent_inspector
-import tenacity
 
 from ironic_netboot import holder
 from ironic_netboot.common import exception
 from ironic_netboot.compat import seams
 from ironic_netboot.conf import CONF
 
+Images = dict[str, tuple[str, str]]
 
-def rebuild(task: TaskManager, record: holder.Record) -> bool:
-    """Fetch the images, then write the script. False if the node needs none."""
+
+def images(task: TaskManager, record: holder.Record) -> list[tuple[str, str]]:
+    """Return the source and the path of each file that the script needs here."""
     if record.kind == holder.Kind.INSTANCE:
-        return _rebuild_instance(task, record)
-    _rebuild_ramdisk(task)
+        return list(_instance_images(task, record).values())
+    # Find out now, and not after the download, if the script cannot be made.
+    _agent_arguments(task)
+    return [] if CONF.pxe.ipxe_use_swift else list(_ramdisk_images(task).values())
+
+
+def write_script(task: TaskManager, record: holder.Record) -> bool:
+    """Return False if the node needs none."""
+    if record.kind == holder.Kind.INSTANCE:
+        return _write_instance_script(task, record)
+    _write_ramdisk_script(task)
     return True
 
 
@@ -47,36 +57,23 @@ def _agent_arguments(task: TaskManager) -> dict[str, Any]:
     return arguments
 
 
-# Ironic's image cache can trip over the temporary folder of another download.
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_type(FileNotFoundError),
-    stop=tenacity.stop_after_attempt(4),
-    reraise=True,
-)
-def _fetch(task: TaskManager, images: dict[str, Any]) -> None:
-    pxe_utils.cache_ramdisk_kernel(task, images, ipxe_enabled=True)
-
-
-def _write(task: TaskManager, images: dict[str, Any], options: dict[str, Any]) -> None:
-    if images:
-        _fetch(task, images)
-    pxe_utils.create_pxe_config(task, options, ipxe_enabled=True)
-
-
-def _rebuild_ramdisk(task: TaskManager) -> None:
+def _ramdisk_images(task: TaskManager) -> Images:
     mode = deploy_utils.rescue_or_deploy_mode(task.node)
-    images = pxe_utils.get_image_info(task.node, mode=mode, ipxe_enabled=True)
+    return pxe_utils.get_image_info(task.node, mode=mode, ipxe_enabled=True)
+
+
+def _write_ramdisk_script(task: TaskManager) -> None:
     arguments = _agent_arguments(task)
     options = pxe_utils.build_pxe_config_options(
-        task, images, ipxe_enabled=True, ramdisk_params=arguments
+        task, _ramdisk_images(task), ipxe_enabled=True, ramdisk_params=arguments
     )
     # Templates can read this one by itself, too.
     if 'ipa-api-url' in arguments:
         options['ipa-api-url'] = arguments['ipa-api-url']
-    _write(task, {} if CONF.pxe.ipxe_use_swift else images, options)
+    pxe_utils.create_pxe_config(task, options, ipxe_enabled=True)
 
 
-def _instance_images(task: TaskManager, record: holder.Record) -> dict[str, Any]:
+def _instance_images(task: TaskManager, record: holder.Record) -> Images:
     node = task.node
     option = deploy_utils.get_boot_option(node)
     if option == 'kickstart' or holder.KICKSTART_FILE in record.files:
@@ -97,17 +94,17 @@ def _instance_images(task: TaskManager, record: holder.Record) -> dict[str, Any]
     }
 
 
-def _rebuild_instance(task: TaskManager, record: holder.Record) -> bool:
-    images = _instance_images(task, record)
-    from_ramdisk = bool(images)
+def _write_instance_script(task: TaskManager, record: holder.Record) -> bool:
+    files = _instance_images(task, record)
+    from_ramdisk = bool(files)
     from_iscsi = deploy_utils.is_iscsi_boot(task)
     from_disk = not (from_ramdisk or from_iscsi)
     if from_disk and not CONF.pxe.enable_netboot_fallback:
         return False
     options = pxe_utils.build_pxe_config_options(
-        task, images, service=from_ramdisk or from_disk, ipxe_enabled=True
+        task, files, service=from_ramdisk or from_disk, ipxe_enabled=True
     )
-    _write(task, images, options)
+    pxe_utils.create_pxe_config(task, options, ipxe_enabled=True)
     disk = task.node.driver_internal_info.get('root_uuid_or_disk_id')
     deploy_utils.switch_pxe_config(
         pxe_utils.get_pxe_config_file_path(task.node.uuid, ipxe_enabled=True),

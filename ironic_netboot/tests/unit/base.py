@@ -54,6 +54,9 @@ class TestCase(db_base.DbTestCase):
             group='pxe',
             ipxe_config_api_root_url='http://api:6385',
             tftp_root=str(self.folder / 'tftp'),
+            tftp_master_path=str(self.folder / 'kernel-cache'),
+            images_path=str(self.folder / 'images'),
+            instance_master_path=str(self.folder / 'image-cache'),
         )
         # Alembic, in Ironic's database fixture, turns off the loggers that exist.
         for name in list(logging.root.manager.loggerDict):

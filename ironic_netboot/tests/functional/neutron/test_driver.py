@@ -1,7 +1,10 @@
 """The Kea driver under a real DHCP agent: what ports get, and how it changes."""
 
+import contextlib
 import os
 import pathlib
+
+import psutil
 
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import process
@@ -287,6 +290,13 @@ class Driver:
         self.assertEqual({'run', 'kea-dhcp4.conf'}, self.servers(network).keys())
 
     def test_whatever_is_killed_is_respawned(self):
+        def count_ours():
+            count = 0
+            for each in self.agent.processes():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    count += self.network['id'] in ' '.join(each.cmdline())
+            return count
+
         port = self.port()
         host = self.plug_in(port)
         held = host.v4.lease(), host.v6.lease()
@@ -302,12 +312,10 @@ class Driver:
                 )
                 self.assertEqual(held[0], host.v4.renew(held[0]))
                 self.assertEqual(held[1].addresses, host.v6.renew(held[1]).addresses)
-                ours = [
-                    each
-                    for each in self.agent.processes()
-                    if self.network['id'] in ' '.join(each.cmdline())
-                ]
-                self.assertEqual(4, len(ours))
+                # The agent's own commands name the network too, until they end.
+                process.wait_for(
+                    lambda: count_ours() == 4, 'no process to be left over'
+                )
 
     def test_a_port_that_went_while_the_agent_was_away(self):
         wanted = fixed('10.0.0.41', '2001:db8::41')

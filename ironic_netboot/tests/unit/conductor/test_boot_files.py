@@ -32,6 +32,9 @@ class HolderTestCase(base.ApiTestCase):
         self.download = self.enterContext(
             mock.patch.object(deploy_utils, 'fetch_images')
         )
+        self.download.side_effect = lambda context, cache, images, *args, **kwargs: [
+            pathlib.Path(path).touch() for _, path in images
+        ]
         self.config(group='pxe', file_permission=None)
 
     def make_node(self, *args, **fields):
@@ -45,9 +48,6 @@ class HolderTestCase(base.ApiTestCase):
         self.config(enabled_deploy_interfaces=['fake', 'ramdisk', 'autodetect'])
         self.config(autodetect_deploy_interfaces=['ramdisk'])
         driver_factory._INTERFACE_LOADERS['deploy']._extension_manager = None
-        self.download.side_effect = lambda context, cache, images, *args, **kwargs: [
-            pathlib.Path(path).touch() for _, path in images
-        ]
         images = {'kernel': 'http://images/k', 'ramdisk': 'http://images/r'}
         fields = {'driver_internal_info': {}, 'instance_info': images} | fields
         return self.make_node(state, script=None, deploy_interface='ramdisk', **fields)

@@ -3,6 +3,7 @@ import time
 import unittest
 from unittest import mock
 
+from ironic_netboot import bulkhead
 from ironic_netboot.compat.rpcapi import ConductorUnreachable
 from ironic_netboot.serving import isolation
 
@@ -51,6 +52,6 @@ class ConductorLineTest(unittest.TestCase):
         with contextlib.ExitStack() as calls:
             for _ in range(isolation.CALLS_PER_CONDUCTOR):
                 calls.enter_context(self.line.call())
-            self.now += isolation.STALL_SECONDS
+            self.now += bulkhead.STALL_SECONDS
             self.assertRaises(isolation.Busy, self.call)
         self.call()

@@ -38,7 +38,7 @@ def check(text):
     return text
 
 
-def rebuild(task, record):
+def write_script(task, record):
     path = pathlib.Path(script_path(task.node.uuid))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text('made again\n')
@@ -53,7 +53,8 @@ MODULE = types.SimpleNamespace(
     ),
     check=check,
     boots_agent=lambda node_uuid: True,
-    rebuild=rebuild,
+    images=lambda task, record: [],
+    write_script=write_script,
     remove=lambda task: shutil.rmtree(
         os.path.dirname(script_path(task.node.uuid)), ignore_errors=True
     ),
@@ -86,6 +87,7 @@ class SecondFormatTest(test_boot_files.HolderTestCase):
 
     def test_its_own_check_applies(self):
         self.path.write_text('broken')
+        self.record(self.node)
         self.assertIn('it says so', self.assert_refused('invalid-script', URL))
 
     def test_it_is_taken_over(self):

@@ -1,0 +1,133 @@
+"""A takeover's downloads: with no lock, and from the cache if the source is gone."""
+
+from collections.abc import Callable
+from collections.abc import Iterator
+import contextlib
+import os
+import shutil
+import tempfile
+from typing import Any
+
+from ironic.common import image_service
+from ironic.common import pxe_utils
+from ironic.common import utils as ironic_utils
+from ironic.common.context import RequestContext
+from ironic.conductor.task_manager import TaskManager
+from ironic.drivers.modules import deploy_utils
+from oslo_log import log
+import requests
+import tenacity
+
+from ironic_netboot import holder
+from ironic_netboot.common import redact
+from ironic_netboot.compat import image_seams
+from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import formats
+
+__all__: list[str] = []
+
+LOG = log.getLogger(__name__)
+
+STAGING_PREFIX = '.takeover-'
+# Ironic would wait a minute, more than once, for a host that has gone dark.
+_SOURCE_PATIENCE = 3
+
+
+class TakeoverContext(RequestContext):
+    """Marks the downloads that may fall back on the cache. Ironic's own never do."""
+
+
+def _is_unreachable(href: str) -> bool:
+    if not href.startswith(('http://', 'https://')):
+        return False
+    try:
+        requests.head(href, timeout=_SOURCE_PATIENCE)
+    except requests.exceptions.SSLError:
+        return False
+    except (requests.ConnectionError, requests.Timeout):
+        return True
+    return False
+
+
+def _link(source: str, path: str) -> None:
+    if os.path.exists(path) and os.path.samefile(source, path):
+        return
+    ironic_utils.unlink_without_raise(path)
+    try:
+        os.link(source, path)
+    except OSError:
+        # The cache is on another file system.
+        shutil.copyfile(source, path)
+
+
+def fetch_or_use_cache(
+    fetch: Callable[..., Any],
+    context: RequestContext,
+    cache: Any,
+    images: list[tuple[str, str]],
+    force_raw: bool = True,
+    **options: Any,
+) -> Any:
+    """Ironic asks an image's source even if it has the image in its cache."""
+    if not isinstance(context, TakeoverContext):
+        return fetch(context, cache, images, force_raw, **options)
+    results = []
+    for href, path in images:
+        cached = image_seams.cached_path(cache, href, force_raw)
+        if not (cached and _is_unreachable(href)):
+            try:
+                results += fetch(context, cache, [(href, path)], force_raw, **options)
+                continue
+            except Exception:
+                if not (cached := image_seams.cached_path(cache, href, force_raw)):
+                    raise
+        LOG.warning('Taking %s from the cache: its source is gone', redact.url(href))
+        _link(cached, path)
+        results.append((href, path, None))
+    return results
+
+
+# Ironic's image cache can trip over the temporary folder of another download.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(FileNotFoundError),
+    stop=tenacity.stop_after_attempt(4),
+    reraise=True,
+)
+def _fetch_boot_file(task: TaskManager, href: str, path: str, size: int | None) -> None:
+    """``size`` is that of the holder's file, if it was made from the same source."""
+    cache, force_raw = pxe_utils.TFTPImageCache(), CONF.force_raw_images
+    cached = image_seams.cached_path(cache, href, force_raw)
+    # A node's file is a hard link into the cache, so damage to one is damage to both.
+    if cached and size is not None and os.path.getsize(cached) != size:
+        os.unlink(cached)
+    credentials = image_service.get_image_service_auth_override(
+        task.node, permit_user_auth=False
+    )
+    deploy_utils.fetch_images(
+        task.context, cache, [(href, path)], force_raw, image_auth_data=credentials
+    )
+    if CONF.pxe.file_permission:
+        os.chmod(path, CONF.pxe.file_permission)
+
+
+@contextlib.contextmanager
+def staged(
+    task: TaskManager, record: holder.Record, same_sources: bool
+) -> Iterator[dict[str, str]]:
+    """Fetch the node's images into a folder beside its own.
+
+    Yield where each is now, by the path that it is meant for.
+    """
+    handler = formats.of_node(task.node).handler
+    images = handler.images(task, record)
+    os.makedirs(handler.files_root(), exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix=STAGING_PREFIX, dir=handler.files_root()
+    ) as folder:
+        places = {}
+        for href, path in images:
+            name = os.path.basename(path)
+            places[path] = os.path.join(folder, name)
+            size = record.size_of(name) if same_sources else None
+            _fetch_boot_file(task, href, places[path], size)
+        yield places
