@@ -16,6 +16,7 @@ from ironic_netboot.conf import CONF
 __all__: list[str] = []
 
 KEY = 'netboot_agent_certificate'
+FORMAT = 1
 _PATH_KEY = 'agent_verify_ca'
 
 
@@ -28,11 +29,8 @@ def _agent_of(node: objects.Node) -> str:
 def _copy(node: objects.Node) -> str | None:
     info = node.driver_internal_info
     copy = info.get(KEY) or {}
-    return (
-        copy['pem']
-        if _PATH_KEY in info and copy.get('agent') == _agent_of(node)
-        else None
-    )
+    is_current = (copy.get('format'), copy.get('agent')) == (FORMAT, _agent_of(node))
+    return copy['pem'] if is_current and _PATH_KEY in info else None
 
 
 def _on_disk(node: objects.Node) -> str | None:
@@ -55,6 +53,8 @@ def share(node: objects.Node) -> None:
     if _copy(node):
         restore(node)
     elif pem := _on_disk(node):
-        node.set_driver_internal_info(KEY, {'agent': _agent_of(node), 'pem': pem})
+        node.set_driver_internal_info(
+            KEY, {'format': FORMAT, 'agent': _agent_of(node), 'pem': pem}
+        )
     elif KEY in node.driver_internal_info:
         node.del_driver_internal_info(KEY)

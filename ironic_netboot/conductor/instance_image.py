@@ -158,7 +158,7 @@ class InstanceImages:
         self, task: TaskManager, record: image_record.Record, agent_failed: bool
     ) -> bool:
         """Make the image with no lock. Return True if the node now has its URL."""
-        changed_at, made, failure = task.node.provision_updated_at, None, None
+        step, made, failure = task.node.deploy_step, None, None
         task.downgrade_lock()
         try:
             made = self._make(task, record)
@@ -171,7 +171,7 @@ class InstanceImages:
         node = task.node
         if (
             node.provision_state != states.DEPLOYWAIT
-            or node.provision_updated_at != changed_at
+            or node.deploy_step != step
             or image_record.current(node) != record
         ):
             return False
