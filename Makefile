@@ -10,7 +10,7 @@ TESTS := ironic_netboot.tests
 BENCHMARKS := boot_storm dhcp neutron
 
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
-KEA_MATRIX := _matrix\b
+MATRIX := _matrix\b
 RELEASE_TESTS := ^$(TESTS)\.full\.
 
 # What an older Ironic runs, beside the unit tests: modules in tests/functional.
@@ -18,7 +18,7 @@ IRONIC_TESTS := cmd/test_combined conductor/test_takeover
 IRONIC_TARGETS := $(OLDER_IRONICS:%=test-ironic-%)
 
 .PHONY: help run test test-full test-unit test-newest test-oldest test-ironic \
-	$(IRONIC_TARGETS) test-kea test-release prepare lint docs samples constraints \
+	$(IRONIC_TARGETS) test-matrix test-release prepare lint docs samples constraints \
 	packages bench
 .PRECIOUS: $(VENV)-%/.has-test
 ifndef SIDE_BY_SIDE
@@ -30,7 +30,7 @@ help:
 	@echo 'make test         lint, docs and the tests, on the newest Ironic'
 	@echo 'make test-full    that, and the three below'
 	@echo 'make test-ironic  the older releases of Ironic (or one: test-ironic-37.0.0)'
-	@echo 'make test-kea     the other pairs of Kea release and database (ARGS=REGEX)'
+	@echo 'make test-matrix  further Kea releases, databases and transports (ARGS=REGEX)'
 	@echo 'make test-release a cluster mixed with the last release, and the wheel'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
@@ -45,7 +45,7 @@ run: $(VENV)/.has-product
 
 test: prepare test-newest
 
-test-full: test test-kea test-ironic test-release
+test-full: test test-matrix test-ironic test-release
 
 # apt mostly waits for the network and the disk, so the rest runs meanwhile.
 prepare:
@@ -56,11 +56,11 @@ test-unit: $(VENV)/.has-dev
 
 test-newest: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/newest \
-		--exclude-regex '$(KEA_MATRIX)|$(RELEASE_TESTS)' $(ARGS)
+		--exclude-regex '$(MATRIX)|$(RELEASE_TESTS)' $(ARGS)
 
-test-kea: packages $(VENV)/.has-dev
+test-matrix: packages $(VENV)/.has-dev
 	tools/unpack-servers kea-2.6
-	tools/run-tests $(VENV) $(RESULTS)/kea --exclude-regex '^(?!.*$(KEA_MATRIX))' $(ARGS)
+	tools/run-tests $(VENV) $(RESULTS)/matrix --exclude-regex '^(?!.*$(MATRIX))' $(ARGS)
 
 test-release: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/release --exclude-regex '^(?!$(RELEASE_TESTS))' $(ARGS)
@@ -72,7 +72,7 @@ test-oldest: test-ironic-$(OLDEST_IRONIC)
 # The files are named so that renaming one cannot quietly drop its tests.
 $(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
 		$(IRONIC_TESTS:%=ironic_netboot/tests/functional/%.py)
-	tools/run-tests $(VENV)-$* $(RESULTS)/ironic-$* --exclude-regex '$(KEA_MATRIX)' \
+	tools/run-tests $(VENV)-$* $(RESULTS)/ironic-$* --exclude-regex '$(MATRIX)' \
 		$(or $(ARGS),'^$(TESTS)\.unit\.' \
 		$(foreach name,$(subst /,.,$(IRONIC_TESTS)),'^$(TESTS).functional.$(name)\.'))
 

@@ -61,7 +61,7 @@ class IPv4Test(ProviderTestCase):
         self.assert_runs_its_kernel(vm, node, self.first)
 
 
-class IPv6Test(ProviderTestCase):
+class IPv6Test_matrix(ProviderTestCase):
     @classmethod
     def setUpClass(cls):
         cls.start_site(hosts=1, ipv6=True)
@@ -72,7 +72,7 @@ class IPv6Test(ProviderTestCase):
         self.assert_runs_its_kernel(vm, node, self.first)
 
 
-class LabTest(unittest.TestCase):
+class LabTest_matrix(unittest.TestCase):
     start = test_lab.LabTest.start
     assert_ends_clean = test_lab.LabTest.assert_ends_clean
 

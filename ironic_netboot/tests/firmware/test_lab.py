@@ -50,7 +50,7 @@ class LabTest(unittest.TestCase):
         lab.signal(signal.SIGINT)
         self.assert_ends_clean(lab, 0)
 
-    def test_a_killed_holder(self):
+    def test_a_killed_holder_matrix(self):
         lab = self.start('--conductors', '2', '--kea', '--kill-holder')
         self.assert_ends_clean(lab, 0)
         self.assertRegex(lab.log(), 'History of node-2: Conductor .* took over')

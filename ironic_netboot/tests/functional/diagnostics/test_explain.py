@@ -236,7 +236,7 @@ class ExplainTest(explain_base.ExplainTestCase):
         self.assertNotIn(SECRET, json.dumps(report))
 
 
-class ExplainOverRabbitMQTest(explain_base.ExplainTestCase):
+class ExplainOverRabbitMQTest_matrix(explain_base.ExplainTestCase):
     def test_with_and_without_the_broker(self):
         self.make_cluster('oslo', explain_base.PATIENT).start(host.COMBINED)
         node = self.waiting_node()

@@ -31,7 +31,7 @@ _EACH_COMBINATION = {
 
 
 def _multiply(variants, in_make_test):
-    """The other variants get a name that ends in ``_matrix``, for ``make test-kea``."""
+    """The others get a name that ends in ``_matrix``, for ``make test-matrix``."""
 
     def decorate(template):
         for suffix, attributes in variants.items():

@@ -374,7 +374,7 @@ class Kea26Test_matrix(Driver, neutron_kea.KeaTestCase):
     release = kea_releases.V2_6
 
 
-class Kea22RootwrapTest(Driver, neutron_kea.KeaTestCase):
+class Kea22RootwrapTest_matrix(Driver, neutron_kea.KeaTestCase):
     release = kea_releases.INSTALLED
     agent_options = {'user': 'neutron', 'filters': [neutron_kea.FILTERS]}
 

@@ -76,7 +76,7 @@ class ActiveActiveTest(TwoAgents):
                 lost.start()
 
 
-class ActivePassiveTest(TwoAgents):
+class ActivePassiveTest_matrix(TwoAgents):
     server_settings = {
         'DEFAULT': {
             'dhcp_agents_per_network': 1,

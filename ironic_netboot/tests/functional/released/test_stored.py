@@ -77,7 +77,7 @@ class Kea22MariaDBTest(Upgrade, ironic_site.OnKea22MariaDB):
     pass
 
 
-class Kea30PostgreSQLTest(Upgrade, ironic_site.OnKea30PostgreSQL):
+class Kea30PostgreSQLTest_matrix(Upgrade, ironic_site.OnKea30PostgreSQL):
     pass
 
 
