@@ -8,12 +8,18 @@ import re
 import threading
 import time
 
+from ironic_netboot.common import exception
+from ironic_netboot.conductor import verdicts
 from ironic_netboot.lab import client
 from ironic_netboot.lab import host
 from ironic_netboot.lab import process
 from ironic_netboot.tests.functional import base
 
-SETTINGS = {'netboot': {'sweep_interval': 2}}
+SETTINGS = {
+    'netboot': {'sweep_interval': 2},
+    # As many RPC threads on RabbitMQ as on JSON-RPC.
+    'DEFAULT': {'executor_thread_pool_size': 10},
+}
 
 
 class JoinAndLeaveTest(base.ClusterTestCase):
@@ -104,6 +110,91 @@ class HolderFailureTests:
             self.assertEqual('inspect wait', self.api().show(node)['provision_state'])
             [event] = self.api().takeovers(node)
             self.assertIn(f'{self.survivor.name} took over', event)
+
+    def check_calls_reach_the_survivor(self, lose):
+        """Ironic's ring names the lost conductor for another minute."""
+        inspected, aborted = self.served_by_victim(2)
+        cleaned = self.waiting_node(self.victim, 'clean')
+        api, deadline = self.api(), time.monotonic() + 15
+        lose()
+
+        def call(method, path, body=None):
+            while True:
+                try:
+                    return api.request(method, path, body)
+                except exception.LabError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.2)
+
+        # For a second the API goes by what it last heard.
+        time.sleep(verdicts.FRESH_SECONDS)
+        found = call('GET', f'lookup?addresses={cleaned.mac}')
+        self.assertEqual(cleaned.uuid, found['node']['uuid'])
+        beat = {
+            'callback_url': 'https://127.0.0.1:1',
+            'agent_token': found['config']['agent_token'],
+            'agent_version': '13.0.0',
+        }
+        call('POST', f'heartbeat/{cleaned.uuid}', beat)
+        inventory = {'interfaces': [{'name': 'eth0', 'mac_address': inspected.mac}]}
+        answer = call('POST', 'continue_inspection', {'inventory': inventory})
+        self.assertEqual(inspected.uuid, answer['node']['uuid'])
+        self.assertLess(time.monotonic(), deadline)
+
+        api.request(
+            'PUT', f'nodes/{aborted.uuid}/states/power', {'target': 'power off'}
+        )
+        api.abort(aborted, 'inspect failed')
+        for _ in range(6):
+            self.enrol()
+        self.assertEqual(self.victim.name, api.show(aborted)['conductor'])
+
+    def test_calls_pass_a_killed_conductor_by(self):
+        self.addCleanup(self.restart_victim)
+        self.check_calls_reach_the_survivor(self.victim.kill)
+
+    def test_calls_pass_a_frozen_conductor_by(self):
+        self.addCleanup(self.victim.thaw)
+        self.check_calls_reach_the_survivor(self.victim.freeze)
+
+    def test_a_holder_whose_file_server_is_dead(self):
+        [node] = self.served_by_victim(1)
+        self.victim.file_server.kill()
+        self.addCleanup(self.victim.file_server.start)
+        deadline = time.monotonic() + 15
+
+        def moved():
+            answer = self.ask_patiently(node, deadline - time.monotonic())
+            return self.survivor.files.url in answer.text and answer
+
+        answer = process.wait_for(moved, 'a script from the survivor', 15)
+        self.assert_boots(node, answer, self.survivor)
+
+    def test_a_busy_holder_keeps_its_nodes(self):
+        locked, *nodes = self.served_by_victim(5)
+        with self.cluster.database.connect() as database, database.cursor() as cursor:
+            cursor.execute(
+                "UPDATE nodes SET reservation = 'other' WHERE uuid = %s", [locked.uuid]
+            )
+        power = f'{self.survivor.api.url}/v1/nodes/{locked.uuid}/states/power'
+
+        def ask_for_power(_):
+            body = {'target': 'power off'}
+            return client.fetch(power, 'PUT', json=body, timeout=120).status_code
+
+        # Each request waits two seconds for the lock, on one of the RPC threads.
+        with futures.ThreadPoolExecutor(60) as pool:
+            waiting = [pool.submit(ask_for_power, each) for each in range(60)]
+            answers = []
+            while not all(each.done() for each in waiting):
+                answers += base.in_parallel(self.ask, nodes)
+                time.sleep(0.3)
+        self.assertEqual({409}, {each.result() for each in waiting})
+        self.assertIn(404, {each.status_code for each in answers})
+        for node in nodes:
+            self.assert_boots(node, self.ask_patiently(node), self.victim)
+            self.assertEqual([], self.api().takeovers(node))
 
     def test_a_frozen_holder(self):
         stranded = self.served_by_victim(10)

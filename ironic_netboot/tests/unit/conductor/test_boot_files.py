@@ -1,8 +1,10 @@
 """The holder record on the conductor: writing it, sweeping by it, taking over."""
 
 import dataclasses
+import http.server
 import os
 import pathlib
+import threading
 from unittest import mock
 
 import ddt
@@ -62,6 +64,22 @@ class HolderTestCase(base.ApiTestCase):
     def age_script(self, node, age):
         seconds = (boot_files.now_ms() - age) / 1000
         os.utime(self.script_path(node), (seconds, seconds))
+
+    def serve(self, folder):
+        folder.mkdir(exist_ok=True)
+
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def __init__(self, *args):
+                super().__init__(*args, directory=folder)
+
+            def log_message(self, *args):
+                pass
+
+        server = http.server.HTTPServer(('127.0.0.1', 0), Handler)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        return server, f'http://127.0.0.1:{server.server_port}'
 
     def call_interface(self, node, method, *args):
         with task_manager.acquire(self.context, node.uuid) as task:

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from unittest import mock
 
 import ddt
 from ironic.common import states
@@ -56,6 +57,17 @@ class TranslationTest(base.ProviderTestCase):
         )
         row = rows.for_node(node, kea.current_policy())[base.MAC]
         return row.v4, row.v6
+
+    def test_instance_info_can_choose_ipxe(self):
+        node = self.make_node(
+            boot_interface='fake',
+            instance_info={'boot_interface': 'ipxe'},
+            properties={'capabilities': 'boot_mode:uefi'},
+        )
+        self.enterContext(mock.patch.object(self.provider, '_apply'))
+        self.update(node)
+        row = rows.for_node(inventory.one_node(node.id), kea.current_policy())[base.MAC]
+        self.assertEqual(over_tftp('snponly.efi', API_SCRIPT, '192.0.2.5'), row.v4)
 
     def test_ipxe_points_at_no_conductor(self):
         self.assertEqual(
