@@ -22,8 +22,19 @@ SETTINGS = {
 }
 
 
+def go_first(test_class):
+    """Give this thread, and all that it starts, the cores before other tests.
+
+    The deadlines here are the product's, and a busy machine must not use them up.
+    """
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    test_class.addClassCleanup(os.setpriority, os.PRIO_PROCESS, 0, before)
+    os.setpriority(os.PRIO_PROCESS, 0, -15)
+
+
 class JoinAndLeaveTest(base.ClusterTestCase):
     def test_forty_nodes_keep_their_scripts(self):
+        go_first(self)
         self.make_cluster(settings=SETTINGS).start(host.COMBINED)
         first = self.cluster.hosts[0]
         nodes = self.waiting_nodes(40)
@@ -75,12 +86,7 @@ class HolderFailureTests:
 
     @classmethod
     def setUpClass(cls):
-        # The deadlines below are the product's. Tests that run beside these must not
-        # use them up, so this thread and all that it starts go first.
-        cls.addClassCleanup(
-            os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0)
-        )
-        os.setpriority(os.PRIO_PROCESS, 0, -15)
+        go_first(cls)
         cls.make_cluster(cls.transport, SETTINGS).start(host.COMBINED, host.CONDUCTOR)
         cls.survivor, cls.victim = cls.cluster.hosts
         cls.wait_for_ring(cls.victim)
