@@ -178,7 +178,7 @@ class Tour:
         url = self.cluster.client().script_url(node.mac)
         script = client.fetch_patiently(url)
         self.say(f'GET {url}: {script.status_code}')
-        kernel = re.search(r'^kernel (\S+)', script.text, re.M)
+        kernel = re.search(r'^kernel .*?(http\S+)', script.text, re.M)
         if not kernel or guest.node_name(script.text) != node.name:
             raise exception.LabError(f'{node.name} did not get its own script')
         return guest.report(client.fetch(kernel[1]).text) or 'no kernel'

@@ -12,9 +12,8 @@ from ironic_netboot.drivers.modules.script_file import Download
 
 __all__: list[str] = []
 
-_LOADS = {'kernel', 'initrd', 'module', 'imgfetch', 'imgload', 'imgselect', 'sanhook'}
-_LEAVES = {'boot', 'chain', 'imgexec', 'sanboot'}
-_ENDS = {'exit', 'poweroff', 'reboot', 'shell'}
+_LOADS = {*ipxe_syntax.DOWNLOADS, *ipxe_syntax.SELECTS, 'sanhook'}
+_LEAVES = {*ipxe_syntax.RUNS, 'sanboot'}
 _TESTS = {'iseq', 'isset', 'prompt', 'choose', 'cpuid'}
 _VARIABLE = re.compile(r'\$\{([^{}:]+)(?::string)?\}')
 _MAX_URL = 8192
@@ -23,7 +22,7 @@ _MAX_URL = 8192
 def _failure_is_ignored(alternatives: list[ipxe_syntax.Command]) -> bool:
     """Does the script go on to its next line after what follows "||"?"""
     return bool(alternatives) and not any(
-        each.verb in ('goto', *_ENDS) for each in alternatives
+        each.verb in ('goto', *ipxe_syntax.ENDS) for each in alternatives
     )
 
 
@@ -66,6 +65,6 @@ def of_script(script: str) -> list[Download]:
             elif word and (verb in _LOADS or (verb in _LEAVES and ':' in expand(word))):
                 needed = sure and not optional
                 found.append(Download(verb, redact.url(word), expand(word), needed))
-            if verb in _LEAVES or verb in _ENDS:
+            if verb in _LEAVES or verb in ipxe_syntax.ENDS:
                 return found
     return found

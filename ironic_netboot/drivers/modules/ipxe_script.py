@@ -1,11 +1,13 @@
 """What iPXE demands of a script, and how it finds the files that one names."""
 
-import posixpath
 import re
 from urllib import parse
 
+from ironic_netboot.drivers.modules import ipxe_flow
+from ironic_netboot.drivers.modules import ipxe_images
 from ironic_netboot.drivers.modules import ipxe_syntax
 from ironic_netboot.drivers.modules import script_file
+from ironic_netboot.drivers.modules.ipxe_syntax import Word
 
 _MAGIC = re.compile(r'#![ig]pxe[ \t\r\n]')
 _SCHEME = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:|[^/?]*://')
@@ -59,35 +61,35 @@ def rebase(script: str, base: str) -> str:
     """
     if not _MAY_NAME_A_RELATIVE_URL.search(script):
         return script
-    commands = [each for line in ipxe_syntax.lines(script) for each in line.commands]
+    flow = ipxe_flow.Flow(script)
+    images = ipxe_images.Images(flow)
     settings: dict[str, list[str]] = {}
-    for command in commands:
+    for command in flow.commands:
         if command.verb == 'set' and len(command.arguments) > 1:
             name, value, *_ = command.arguments
             settings.setdefault(name.partition(':')[0], []).append(value)
 
-    pieces, copied = [], 0
-    loaded_by: dict[str, str] = {}
-    for command in commands:
-        verb = command.verb
-        if verb == 'imgfree' and not command.arguments:
-            loaded_by.clear()
+    edits = []
+    for place, command in enumerate(flow.commands):
         for word in command.files:
-            url = word.text
-            # "boot k" after "kernel k" names the loaded image, not a URL. A second
-            # "kernel k" is another branch of the script, and downloads it anew.
-            loaded = (
-                verb not in ipxe_syntax.DOWNLOADS and loaded_by.get(url, verb) != verb
-            )
             # Ironic leaves the URL out of a branch that the node does not take,
             # and then a kernel argument stands first.
-            if loaded or url in _PLACEHOLDERS or re.match(r'[^/?]*=', url):
+            if word.text in _PLACEHOLDERS or re.match(r'[^/?]*=|$', word.text):
                 continue
-            pieces += [script[copied : word.start], _resolve(url, base, settings)]
-            copied = word.end
-            file_name = posixpath.basename(url.partition('?')[0])
-            loaded_by[command.image_name or file_name] = verb
-    return ''.join(pieces) + script[copied:]
+            url = _resolve(word.text, base, settings)
+            if url == word.text:
+                continue
+            # "boot k" after "kernel k" names the loaded image, not a URL.
+            loaded = images.is_loaded(word.text, place)
+            if loaded is None:
+                # Only the machine knows, so it looks just before it needs to.
+                setting, start = f'netboot-file{len(edits)}', flow.list_start(place)
+                look = f'imgstat {word.text} && set {setting} {word.text}'
+                edits.append(Word(f'{look} || set {setting} {url} ; ', start, start))
+                url = f'${{{setting}}}'
+            if not loaded:
+                edits.append(Word(url, word.start, word.end))
+    return ipxe_syntax.edit(script, edits)
 
 
 def _resolve(url: str, base: str, settings: dict[str, list[str]]) -> str:

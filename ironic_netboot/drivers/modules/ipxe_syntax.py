@@ -1,24 +1,54 @@
 """The parser of iPXE scripts: lines, their commands, and the files that those name."""
 
+from collections.abc import Iterable
 from collections.abc import Iterator
 import dataclasses
-import itertools
 import re
 
 __all__: list[str] = []
 
-#: Commands that always download the file that they name.
-DOWNLOADS = {'imgfetch', 'initrd', 'module', 'imgextract'}
-#: Commands that take a URL, or the name of an image that is loaded already.
-ACQUIRES = {'boot', 'chain', 'imgargs', 'imgexec', 'imgload', 'imgselect', 'kernel'}
-_TAKES_SEVERAL = {'imgverify', 'imgdecrypt', 'sanboot', 'sanhook'}
-_TAKES_PICTURE = {'console'}
-NAMES_A_FILE = DOWNLOADS | ACQUIRES | _TAKES_SEVERAL | _TAKES_PICTURE
 
-_NAME_OPTIONS = {'--name', '-n'}
-_VALUE_OPTIONS = {'--timeout', '-t', '--signer', '-s', *_NAME_OPTIONS}
-_SAN_VALUE_OPTIONS = {'--drive', '-d', '--filename', '-f', '--extra', '-e'}
-_SAN_VALUE_OPTIONS |= {'--label', '-l', '--uuid', '-u'}
+@dataclasses.dataclass(frozen=True)
+class _Usage:
+    """How a command is written, after iPXE's ``src/hci/commands``."""
+
+    #: The options that take a value. Each one's short form is its first letter.
+    valued: tuple[str, ...] = ()
+    #: How many of the first operands are files. None: all of them.
+    files: int | None = 1
+
+
+#: Commands that always download the file that they name.
+DOWNLOADS = {'imgfetch', 'initrd', 'module'}
+#: Commands that make their file the one that a bare "boot" runs.
+SELECTS = {'kernel', 'imgload', 'imgselect'}
+#: Commands that run their file.
+RUNS = {'boot', 'chain', 'imgexec'}
+#: Commands that attach their URLs as a disk. All others take an image.
+ATTACHES = {'sanboot', 'sanhook'}
+#: Commands that the script does not go on from.
+ENDS = {'exit', 'poweroff', 'reboot', 'shell'}
+
+_DIGESTS = ('md4', 'md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512')
+_USAGE = {
+    **dict.fromkeys(DOWNLOADS | SELECTS | RUNS, _Usage(('name', 'timeout'))),
+    **dict.fromkeys(('imgargs', 'imgextract'), _Usage(('name', 'timeout'))),
+    **dict.fromkeys(('shim', 'fdt', 'imgset'), _Usage(('timeout',))),
+    **dict.fromkeys(
+        ATTACHES, _Usage(('drive', 'filename', 'extra', 'label', 'uuid'), None)
+    ),
+    **{f'{digest}sum': _Usage(('set',), None) for digest in _DIGESTS},
+    'imgverify': _Usage(('signer', 'timeout'), 2),
+    'imgdecrypt': _Usage(('name', 'timeout'), 2),
+    'certstore': _Usage(('subject',)),
+    'console': _Usage(
+        ('x', 'y', 'left', 'right', 'top', 'bottom', 'depth', 'picture'), 0
+    ),
+    'imgmem': _Usage(('name',), 0),
+}
+NAMES_A_FILE = set(_USAGE)
+TAKES_TIMEOUT = {verb for verb, usage in _USAGE.items() if 'timeout' in usage.valued}
+
 _OPERATORS = ('||', '&&', ';')
 # A backslash at the end of a line joins it with the next.
 _TOKEN = re.compile(r'(?:\\\r?\n|[ \t\r])*(\n|(?:(?!\\\r?\n)[^ \t\r\n])+)?')
@@ -30,6 +60,10 @@ class Word:
     #: Where it stands in the script, so that it can be replaced there.
     start: int
     end: int
+
+    def without(self, characters: int) -> 'Word':
+        """Return what follows the first few characters."""
+        return Word(self.text[characters:], self.start + characters, self.end)
 
 
 @dataclasses.dataclass
@@ -50,31 +84,37 @@ class Command:
     @property
     def files(self) -> list[Word]:
         """The words that name files. Kernel arguments are not among them."""
-        if self.verb in _TAKES_PICTURE:
-            pairs = itertools.pairwise(self.words[1:])
-            return [url for flag, url in pairs if flag.text in ('--picture', '-p')]
-        if self.verb not in NAMES_A_FILE:
+        if self.verb not in _USAGE:
             return []
-        _, operands = self._split_options()
-        return operands if self.verb in _TAKES_SEVERAL else operands[:1]
+        if picture := self.option('picture'):
+            return [picture]
+        return self._split()[1][: _USAGE[self.verb].files]
 
-    @property
-    def image_name(self) -> str | None:
-        """The name that ``--name`` gives to the downloaded file."""
-        options, _ = self._split_options()
-        names = [value for option, value in options if option in _NAME_OPTIONS]
-        return names[-1] if names else None
+    def option(self, name: str) -> Word | None:
+        """Return the value of an option, by its long name."""
+        return self._split()[0].get(name) if self.verb in _USAGE else None
 
-    def _split_options(self) -> tuple[list[tuple[str, str]], list[Word]]:
-        is_san = self.verb.startswith('san')
-        with_value = _SAN_VALUE_OPTIONS if is_san else _VALUE_OPTIONS
-        options, rest = [], self.words[1:]
-        while rest and rest[0].text.startswith('-'):
-            option, equals, value = rest.pop(0).text.partition('=')
-            if option in with_value and not equals and rest:
-                value = rest.pop(0).text
-            options.append((option, value))
-        return options, rest
+    def _split(self) -> tuple[dict[str, Word], list[Word]]:
+        """Tell options from operands as iPXE's getopt does."""
+        valued = _USAGE[self.verb].valued
+        by_letter = {name[0]: name for name in valued}
+        options: dict[str, Word] = {}
+        rest = iter(self.words[1:])
+        for word in rest:
+            if word.text == '--':
+                break
+            if word.text.startswith('--'):
+                name = word.text[2:].partition('=')[0]
+                value = word.without(len(name) + 3)
+            elif word.text.startswith('-'):
+                # Flags may come first in the same word, as in "-at5000".
+                at = next((n for n, c in enumerate(word.text) if c in by_letter), 0)
+                name, value = by_letter.get(word.text[at], ''), word.without(at + 1)
+            else:
+                return options, [word, *rest]
+            if name in valued:
+                options[name] = value if value.text else next(rest, value)
+        return options, list(rest)
 
 
 @dataclasses.dataclass
@@ -99,3 +139,12 @@ def lines(script: str) -> Iterator[Line]:
             line.label = line.label or text[1:]
         else:
             line.commands[-1].words.append(Word(text, *token.span(1)))
+
+
+def edit(script: str, edits: Iterable[Word]) -> str:
+    """Put each edit's text in the place of what stands from its start to its end."""
+    pieces, copied = [], 0
+    for each in sorted(edits, key=lambda each: (each.start, each.end)):
+        pieces += [script[copied : each.start], each.text]
+        copied = each.end
+    return ''.join(pieces) + script[copied:]

@@ -1,5 +1,6 @@
 """The root script: the same for every machine, it finds the machine's own."""
 
+import functools
 import os
 import pathlib
 import tempfile
@@ -16,6 +17,9 @@ from ironic_netboot.drivers.modules import ipxe_script
 # iPXE's error numbers on BIOS and on UEFI; the same from 2019 to version 2.0.
 _NOT_FOUND_ERRNOS = ('0x2d0c613b', '0x2d0c618e')
 _TIMEOUT_ERRNOS = ('0x4c072035', '0x4c072092')
+_PROBE_SECONDS = 2
+# iPXE resolves this against a node's script's URL, <root>/v1/boot/<MAC>/boot.ipxe.
+_HOST_OF_NODE_SCRIPT = '../../..'
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(pathlib.Path(__file__).parent),
@@ -60,12 +64,45 @@ def _render_operators(template: str, variables: dict[str, object]) -> str:
         ) from None
 
 
+def _hosts(root_url: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, [root_url, *CONF.netboot.extra_root_urls])))
+
+
+@functools.lru_cache(maxsize=8)
+def _render_own(
+    hosts: tuple[str, ...],
+    fetch_timeout: int,
+    retry_period: int,
+    fallback: str | None = None,
+    after_node_script: bool = False,
+) -> str:
+    return _TEMPLATES.get_template('boot.ipxe.j2').render(
+        ipxe_config_api_root_urls=hosts,
+        several_hosts=len(hosts) > 1,
+        ipxe_fallback_script=fallback,
+        after_node_script=after_node_script,
+        fetch_timeout=fetch_timeout,
+        probe_timeout=_PROBE_SECONDS,
+        retry_period=retry_period,
+        not_found_errnos=_NOT_FOUND_ERRNOS,
+        timeout_errnos=_TIMEOUT_ERRNOS,
+    )
+
+
+def way_back() -> str:
+    """Return the root script's loop, in the form that can follow a node's script."""
+    # Not Ironic's own URL: it may take a call to Keystone, on every boot's path.
+    hosts = _hosts(CONF.pxe.ipxe_config_api_root_url or _HOST_OF_NODE_SCRIPT)
+    options = CONF.netboot
+    return _render_own(
+        hosts, options.fetch_timeout, options.retry_period, after_node_script=True
+    )
+
+
 def render(root_url: str, served_by_api: bool = False) -> str:
     variables: dict[str, object] = {
         'ipxe_config_api_root_url': root_url,
-        'ipxe_config_api_root_urls': list(
-            dict.fromkeys(filter(None, [root_url, *CONF.netboot.extra_root_urls]))
-        ),
+        'ipxe_config_api_root_urls': list(_hosts(root_url)),
     }
     if template := operators_template():
         script = _render_operators(template, variables)
@@ -73,13 +110,9 @@ def render(root_url: str, served_by_api: bool = False) -> str:
         return (
             ipxe_script.rebase(script, folder) if served_by_api and folder else script
         )
-    return _TEMPLATES.get_template('boot.ipxe.j2').render(
-        variables,
-        ipxe_fallback_script=_fallback_url(),
-        fetch_timeout=CONF.netboot.fetch_timeout,
-        retry_period=CONF.netboot.retry_period,
-        not_found_errnos=_NOT_FOUND_ERRNOS,
-        timeout_errnos=_TIMEOUT_ERRNOS,
+    options = CONF.netboot
+    return _render_own(
+        _hosts(root_url), options.fetch_timeout, options.retry_period, _fallback_url()
     )
 
 

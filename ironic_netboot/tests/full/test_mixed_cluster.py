@@ -13,11 +13,14 @@ class MixedCluster:
         for node in nodes:
             for member in members:
                 url = self.cluster.client(member).script_url(node.mac)
-                self.assert_boots(node, client.fetch_patiently(url, 60), holder)
+                response = client.fetch_patiently(url, 60)
+                self.assert_boots(node, response, holder, member is self.new)
 
     def test_each_api_serves_all_nodes_and_each_conductor_takes_over(self):
         self.make_cluster(self.transport)
         new, old = self.cluster.add_host(), self.cluster.add_host()
+        # Only its API gives scripts a way back, whichever conductor holds them.
+        self.new = new
         old.ironic.env |= self.enterContext(released.environment_of(self.release))
         self.cluster.start(host.COMBINED, host.COMBINED)
         self.wait_for_ring(new, old)
@@ -28,7 +31,7 @@ class MixedCluster:
         for member, its_nodes in nodes.items():
             for node in its_nodes:
                 for front in (new, old):
-                    self.assert_boots(node, self.ask(node, front), member)
+                    self.assert_boots(node, self.ask(node, front), member, front is new)
 
         old.kill()
         self.assert_boot_through_each_api(nodes[old], new, [new])

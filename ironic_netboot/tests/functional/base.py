@@ -9,6 +9,7 @@ from ironic_netboot.lab import client
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import process
+from ironic_netboot.tests import served
 
 _NUMBERS = itertools.count(1)
 
@@ -85,13 +86,14 @@ class ClusterTestCase(unittest.TestCase):
         pattern = f'Refused GET \\S*{node.mac}.*'
         return [line for log in logs for line in re.findall(pattern, log.log())[-2:]]
 
-    def assert_boots(self, node, response, holder):
+    def assert_boots(self, node, response, holder, guarded=True):
         """The answer is the holder's script for the node, and its files are there."""
         self.assertEqual(200, response.status_code, self.last_refusals(node))
-        self.assertEqual(holder.script_path(node.uuid).read_bytes(), response.content)
+        script = served.as_on_disk(response.content) if guarded else response.content
+        self.assertEqual(holder.script_path(node.uuid).read_bytes(), script)
         self.assertEqual(node.name, guest.node_name(response.text))
         kernel, ramdisk = re.findall(
-            r'(?m)^(?:kernel|initrd) (http\S+)', response.text
+            r'(?m)^(?:kernel|initrd) (http\S+)', script.decode()
         )[:2]
         self.assertTrue(kernel.startswith(f'{holder.files.url}/{node.uuid}/'), kernel)
         self.assertEqual(node.name, guest.node_name(client.fetch(kernel).text))

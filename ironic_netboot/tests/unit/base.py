@@ -47,6 +47,8 @@ class TestCase(db_base.DbTestCase):
         )
         self.config(group='dhcp', dhcp_provider='none')
         self.config(group='api', middleware=['netboot'])
+        # So that a served script equals its file. test_ipxe_guard turns it on.
+        self.config(group='netboot', stall_timeout=0)
         self.config(
             group='deploy', http_root=str(self.http_root), http_url='http://files:8080'
         )

@@ -8,6 +8,8 @@ from wsme.rest import args as wsme_args
 
 from ironic_netboot.api import types
 from ironic_netboot.conf import urls
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import ipxe_guard
 from ironic_netboot.serving import root_script
 from ironic_netboot.serving import scripts
 from ironic_netboot.serving.refusal import Reason
@@ -52,4 +54,6 @@ class BootController:
         except ValueError as error:
             raise Refusal(Reason.BAD_REQUEST, str(error)) from None
         context = RequestContext(is_public_api=True)
-        return self._node_scripts.get(context, address, name)
+        text = self._node_scripts.get(context, address, name)
+        # Here and not on the conductor, which may run an older release.
+        return ipxe_guard.guard(text) if name == formats.IPXE.file_name else text

@@ -14,6 +14,7 @@ from ironic_netboot.lab import client
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
+from ironic_netboot.tests import served
 from ironic_netboot.tests.functional import base
 
 CHECKOUT = pathlib.Path(ironic_netboot.__file__).parents[1]
@@ -113,7 +114,8 @@ class RecipeTestCase(base.ClusterTestCase):
         self.api().deploy_ramdisk(node)
         response = client.fetch_patiently(f'{url}/v1/boot/{node.mac}/boot.ipxe')
         self.assertEqual(200, response.status_code, self.last_refusals(node))
-        self.assertEqual(holder.script_path(node.uuid).read_bytes(), response.content)
+        script = served.as_on_disk(response.text)
+        self.assertEqual(holder.script_path(node.uuid).read_bytes(), script.encode())
         self.assertIn('goto boot_ramdisk', response.text)
-        kernel = re.search(r'(?ms)^:boot_ramdisk.*?^kernel (http\S+)', response.text)[1]
+        kernel = re.search(r'(?ms)^:boot_ramdisk.*?^kernel (http\S+)', script)[1]
         self.assertEqual(node.name, guest.node_name(client.fetch(kernel).text))

@@ -16,6 +16,7 @@ from ironic_netboot.lab import cluster
 from ironic_netboot.lab import host
 from ironic_netboot.lab import network
 from ironic_netboot.lab import servers
+from ironic_netboot.tests import served
 from ironic_netboot.tests.functional.recipes import recipes_base
 
 UNITS = (host.COMBINED, host.CONDUCTOR, host.LISTENER)
@@ -159,7 +160,8 @@ class ProxyTest(recipes_base.RecipeTestCase):
             f'{digits[:4]}.{digits[4:8]}.{digits[8:]}',
         ):
             response = self.send_patiently(proxy, f'/v1/boot/{spelling}/boot.ipxe')
-            self.assertEqual((200, script), (response.status, response.body), spelling)
+            self.assertEqual(200, response.status, spelling)
+            self.assertEqual(script, served.as_on_disk(response.body), spelling)
         self.assertEqual(b'OK\n', send(proxy, '/v1/boot/health').body)
         self.assertEqual(200, send(proxy, '/v1/boot/boot.ipxe', 'HEAD').status)
         response = send(proxy, f'/v1/boot/{MAC}/boot.ipxe')

@@ -121,6 +121,8 @@ class _Site(kea_base.KeaTestCase, base.ClusterTestCase):
                 'netboot': {
                     'extra_root_urls': 'http://[2001:db8::6]:6385',
                     'extra_states': 'active',
+                    # Then scripts are served byte for byte as the release did.
+                    'stall_timeout': 0,
                 },
                 'kea': {
                     'urls': ','.join(f'unix://{each}' for each in sockets),

@@ -38,6 +38,53 @@ class RebaseTest(unittest.TestCase):
         self.assertEqual(expected, ipxe_script.rebase(script, BASE))
 
     @ddt.data(
+        'shim ^a',
+        'shim -s ^a',
+        'shim -t 5 --allow-pxe ^a',
+        'fdt --timeout 5 ^a',
+        'certstore -s name ^a',
+        'imgset -k ^a setting',
+        'sha256sum -s setting ^a ^b',
+        'md5sum ^a',
+        'imgverify -s name ^a ^b',
+        'imgdecrypt -n name ^a ^b',
+        'console -x 800 --picture=^a',
+        'console -kp^a',
+        'chain -at 5 ^a',
+        'chain -t5 -- ^a',
+        'sanboot -n ^a',
+        'sanboot -kd 0x80 ^a',
+    )
+    def test_every_command_and_spelling(self, marked):
+        rebased = ipxe_script.rebase(marked.replace('^', ''), BASE)
+        self.assertEqual(marked.replace('^', BASE), rebased)
+
+    @ddt.data(
+        'goto b\n:a\nimgfetch ^x\nexit\n:b\nchain ^x',
+        'iseq a b && goto b ||\nkernel ^x\nexit\n:b\nchain ^x',
+        'imgfetch ^x || chain ^x',
+        'imgfetch ^x\nimgfree x\nchain ^x',
+        'sanhook ^x\nchain ^x',
+        'goto a\n:b\nchain x\nexit\n:a\nimgfetch ^x\ngoto b',
+        'imgfetch ^x\nimgfree y\nchain x',
+        'imgextract ^x.gz\nchain x',
+        'imgfetch ^x.gz\nimgextract x.gz',
+        'imgmem -n x 1 2\nchain x',
+    )
+    def test_a_name_is_an_image_only_on_a_way_that_loads_it(self, marked):
+        rebased = ipxe_script.rebase(marked.replace('^', ''), BASE)
+        self.assertEqual(marked.replace('^', BASE), rebased)
+
+    def test_the_machine_decides_if_it_depends_on_a_test(self):
+        script = 'iseq a b && imgfetch x ||\n:go echo ; isset c && chain x'
+        self.assertEqual(
+            f'iseq a b && imgfetch {BASE}x ||\n:go echo ; '
+            f'imgstat x && set netboot-file1 x || set netboot-file1 {BASE}x ; '
+            'isset c && chain ${netboot-file1}',
+            ipxe_script.rebase(script, BASE),
+        )
+
+    @ddt.data(
         'kernel http://a/k ../b',
         'sanhook --drive 0x80 iscsi:host::3260:0:iqn',
         'sanboot --no-describe || exit 0',
