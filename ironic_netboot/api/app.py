@@ -35,7 +35,13 @@ _METHODS = ('GET', 'HEAD')
 _MAX_PATH_LENGTH = 400
 _MAX_LOGGED_LENGTH = 120
 # These happen on a healthy site, or at any client's whim.
-_ORDINARY = {Reason.BAD_REQUEST, Reason.UNKNOWN_MAC, Reason.STATE, Reason.NO_SCRIPT}
+_ORDINARY = {
+    Reason.TURNED_OFF,
+    Reason.BAD_REQUEST,
+    Reason.UNKNOWN_MAC,
+    Reason.STATE,
+    Reason.NO_SCRIPT,
+}
 # A script is right only for as long as the node's state lasts.
 _HEADERS = [('Cache-Control', 'no-store'), ('X-Content-Type-Options', 'nosniff')]
 
@@ -119,6 +125,18 @@ class BootApplication:
             raise Refusal(Reason.OVERLOAD, "the listener's queue is full")
 
         return self._answer(environ, start_response, refuse)
+
+    def beside_ironic(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        """Answer on Ironic's own port, which its operator may close to machines."""
+
+        def refuse(method: str, path: str, start_response: StartResponse) -> NoReturn:
+            raise Refusal(Reason.TURNED_OFF, '[api]enable_ramdisk_endpoints is false')
+
+        # Older releases of Ironic lack the option.
+        is_open = getattr(conf.CONF.api, 'enable_ramdisk_endpoints', True)
+        return self._answer(environ, start_response, self._admit if is_open else refuse)
 
     def _answer(
         self,

@@ -29,5 +29,5 @@ class NetbootMiddleware:
         self, environ: WSGIEnvironment, start_response: StartResponse
     ) -> Iterable[bytes]:
         if app.is_boot_path(environ.get('PATH_INFO', '')):
-            return self._boot_app(environ, start_response)
+            return self._boot_app.beside_ironic(environ, start_response)
         return self._ironic_app(environ, start_response)

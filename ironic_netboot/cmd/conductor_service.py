@@ -9,6 +9,7 @@ from ironic_netboot.conductor import manager
 from ironic_netboot.conf import CONF
 from ironic_netboot.listener import metrics_service
 from ironic_netboot.listener import service as listener
+from ironic_netboot.listener.certificate import Certificate
 
 __all__: list[str] = []
 
@@ -23,7 +24,8 @@ class ConductorService(rpc_service.RPCService):
         # Open the ports now only to fail early. The worker opens them for good: it
         # may be spawned rather than forked, and would not inherit them.
         if self._listens:
-            listener.Listener().socket.close()
+            self._certificate = Certificate()
+            listener.Listener(self._certificate).socket.close()
             if CONF.netboot.metrics_port:
                 metrics_service.check_port()
 
@@ -34,7 +36,7 @@ class ConductorService(rpc_service.RPCService):
                 self._companions.append(
                     metrics_service.MetricsService(metrics.enable())
                 )
-            self._companions.append(listener.Listener())
+            self._companions.append(listener.Listener(self._certificate))
         for each in self._companions:
             each.start()
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import ssl
 import threading
 
 from oslo_log import log
@@ -13,6 +12,7 @@ from oslo_utils import netutils
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.listener import server
+from ironic_netboot.listener.certificate import Certificate
 
 LOG = log.getLogger(__name__)
 
@@ -46,34 +46,11 @@ def worker_count() -> int:
     return CONF.netboot.workers or min(cores, _MAX_DEFAULT_WORKERS)
 
 
-def _tls_context() -> ssl.SSLContext | None:
-    options = CONF.netboot
-    if not options.use_ssl:
-        return None
-    if not (options.cert_file and options.key_file):
-        raise exception.InvalidConfiguration(
-            '[netboot]use_ssl needs [netboot]cert_file and [netboot]key_file'
-        )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    # iPXE before 2023 offers only RSA key exchange, which Python leaves out.
-    context.set_ciphers('HIGH:!aNULL:!PSK:!SRP')
-    try:
-        context.load_cert_chain(options.cert_file, options.key_file, password='')
-    except OSError as error:
-        raise exception.InvalidConfiguration(
-            f'cannot load [netboot]cert_file {options.cert_file} with '
-            f'[netboot]key_file {options.key_file}: {error}'
-        ) from None
-    return context
-
-
 class Listener(service.ServiceBase):
     """Made once, which opens the port; started in each worker."""
 
-    def __init__(self) -> None:
-        # Load the certificate now only to fail early. Each worker loads it again
-        # as it starts, which is how SIGHUP brings in a new one.
-        _tls_context()
+    def __init__(self, certificate: Certificate | None = None) -> None:
+        self._certificate = certificate or Certificate()
         self.socket = bind(
             CONF.netboot.host_ip,
             CONF.netboot.port,
@@ -86,7 +63,7 @@ class Listener(service.ServiceBase):
         # Tornado would log a client's text, and a traceback for a failed handshake.
         logging.getLogger('tornado.general').setLevel(logging.CRITICAL)
         with self._lock:
-            self._server = server.BootServer(self.socket, _tls_context())
+            self._server = server.BootServer(self.socket, self._certificate.load())
             self._thread = threading.Thread(target=self._server.run, daemon=True)
             self._thread.start()
         LOG.info('Serving /v1/boot on %s port %d', *self.socket.getsockname()[:2])

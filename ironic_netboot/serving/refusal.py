@@ -8,6 +8,7 @@ _MAX_RETRY_AFTER = 10
 
 class Reason(enum.StrEnum):
     BAD_REQUEST = 'bad-request'
+    TURNED_OFF = 'turned-off'
     NETWORK = 'network'
     UNKNOWN_MAC = 'unknown-mac'
     POLICY = 'policy'

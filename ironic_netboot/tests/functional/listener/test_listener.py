@@ -244,6 +244,56 @@ class ListenerTest(ListenerTestCase):
             self.assertNotIn('Traceback', done.stderr)
 
 
+class RenewalTest(ListenerTestCase):
+    def new_pair(self, name):
+        made = self.make_certificate('127.0.0.1')
+        return [shutil.move(each, f'{each}-{name}') for each in made]
+
+    def hang_up(self, member):
+        """Send SIGHUP, wait for the new worker, and return what was logged."""
+        before = len(member.ironic.log())
+        os.kill(member.ironic.pid, signal.SIGHUP)
+        member.ironic.wait_until(
+            lambda: 'Serving /v1/boot' in member.ironic.log()[before:], 'it served', 60
+        )
+        return member.ironic.log()[before:]
+
+    def check_renewals(self, program, **options):
+        first, second, third = (self.new_pair(name) for name in 'abc')
+        member = self.cluster.add_host()
+        cert, key = member.folder / 'cert', member.folder / 'key'
+        tls = {'use_ssl': True, 'cert_file': cert, 'key_file': key, 'workers': 1}
+        member.configure({'netboot': tls | options})
+        self.addCleanup(member.kill)
+        url = f'https://{member.listener}/v1/boot/health'
+
+        def install(pair):
+            shutil.copy(pair[0], cert)
+            shutil.copy(pair[1], key)
+
+        install(first)
+        member.start(program)
+        member.wait()
+        self.assertTrue(client.fetch(url, verify=first[0]).ok)
+        install(second)
+        self.hang_up(member)
+        self.assertTrue(client.fetch(url, verify=second[0]).ok)
+
+        install((third[0], second[1]))
+        self.assertRegex(self.hang_up(member), 'Keeping the certificate.*MISMATCH')
+        self.assertTrue(client.fetch(url, verify=second[0]).ok)
+        return member, url, second[0]
+
+    def test_a_bad_pair_leaves_the_last_good_one(self):
+        member, url, good = self.check_renewals(host.LISTENER)
+        (member.folder / 'key').unlink()
+        self.assertRegex(self.hang_up(member), 'Keeping the certificate.*No such file')
+        self.assertTrue(client.fetch(url, verify=good).ok)
+
+    def test_also_in_the_conductors_process(self):
+        self.check_renewals(host.COMBINED, listen_in_combined=True)
+
+
 class MetricsTest(ListenerTestCase):
     def workers(self, front):
         children = psutil.Process(front.ironic.pid).children()

@@ -5,7 +5,11 @@ from unittest import mock
 
 import ddt
 from ironic.common import policy
+from oslo_config import cfg
+import webtest
 
+from ironic_netboot.api import app as boot_app
+from ironic_netboot.conf import CONF
 from ironic_netboot.tests.unit import base
 
 
@@ -50,6 +54,35 @@ class AuthenticationTest(base.TestCase):
         app = self.make_app()
         app.get(base.URL)
         self.assertEqual(node.uuid, app.get('/v1/nodes').json['nodes'][0]['uuid'])
+
+
+class RamdiskEndpointsTest(base.ApiTestCase):
+    """Ironic's switch for an API host that machines must not use."""
+
+    def setUp(self):
+        super().setUp()
+        if 'enable_ramdisk_endpoints' not in CONF.api:
+            # Ironic before this option: the plug-in must not ask for it.
+            self.app.get('/v1/boot/boot.ipxe', status=200)
+            option = cfg.BoolOpt('enable_ramdisk_endpoints', default=True)
+            CONF.register_opt(option, 'api')
+        self.make_node()
+        self.config(group='api', enable_ramdisk_endpoints=False)
+
+    def test_the_middleware_serves_no_script(self):
+        for url in (base.URL, '/v1/boot/boot.ipxe'):
+            line = self.assert_refused('turned-off', url)
+            self.assertIn('[api]enable_ramdisk_endpoints', line)
+        self.app.get('/v1/boot/health', status=503)
+        self.app.get('/v1/nodes', status=200)
+
+    def test_it_can_be_turned_on_without_a_restart(self):
+        self.config(group='api', enable_ramdisk_endpoints=True)
+        self.assertEqual(base.SCRIPT, self.app.get(base.URL).text)
+
+    def test_the_listeners_application_still_serves(self):
+        listener = webtest.TestApp(boot_app.BootApplication(), lint=False)
+        self.assertEqual(base.SCRIPT, listener.get(base.URL).text)
 
 
 class PolicyTest(base.ApiTestCase):
