@@ -69,7 +69,7 @@ def rebase(script: str, base: str) -> str:
             name, value, *_ = command.arguments
             settings.setdefault(name.partition(':')[0], []).append(value)
 
-    edits = []
+    edits: list[Word] = []
     for place, command in enumerate(flow.commands):
         for word in command.files:
             # Ironic leaves the URL out of a branch that the node does not take,

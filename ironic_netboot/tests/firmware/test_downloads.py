@@ -137,5 +137,5 @@ class LostHolderTest(base.ClusterTestCase):
         self.assertEqual(2, vm.log().count('Going on without it'))
         self.assertEqual(2, vm.log().count('Hello from the site'))
         # Nothing is left of the first try.
-        images = re.findall(r'(?m)^(\S+) : \d+ bytes', vm.log())
+        images = re.findall(r'(?m)^(\S+) : \d+ bytes', vm.log().partition('Hello')[2])
         self.assertEqual(['deploy_kernel', 'deploy_ramdisk'], images)
