@@ -177,17 +177,7 @@ def _parse_relayed_subnet(text: str) -> addresses.Subnet:
     if ',' not in text:
         raise exception.InvalidConfiguration(f'{text!r} is not {_RELAYED_SUBNET}')
     network, pool, *routers = text.split(',')
-    subnet = addresses.Subnet(
-        addresses.parse_network(network),
-        (addresses.Pool.parse(pool),),
-        tuple(map(addresses.parse_address, routers)),
-        relayed=True,
-    )
-    if subnet.network.version == 4 and not routers:
-        raise exception.InvalidConfiguration(
-            f'{text!r} names no router, so its clients could not leave the subnet'
-        )
-    return subnet
+    return addresses.relayed_subnet(network, pool, routers)
 
 
 def _print_config(args: argparse.Namespace) -> int:

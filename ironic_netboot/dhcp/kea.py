@@ -151,7 +151,7 @@ class KeaDHCPApi(base.BaseDHCP):
             node.del_driver_internal_info(record.KEY)
             node.save()
             for port in task.ports:
-                # The task may have loaded it before it got options of its own.
+                # The port may have got its own options since the task loaded it.
                 port.refresh()
                 if record.KEY in port.internal_info:
                     _save_for_port(port, record.Record())

@@ -7,6 +7,7 @@ import ssl
 import requests
 import urllib3
 
+from ironic_netboot.common import causes
 from ironic_netboot.common import exception
 from ironic_netboot.common import redact
 from ironic_netboot.conf import CONF
@@ -27,11 +28,9 @@ def _why(error: BaseException) -> str:
     """The library's own text repeats the URL, with its signature."""
     if isinstance(error, requests.Timeout | TimeoutError):
         return f'no answer in {CONF.netboot.fetch_timeout} s'
-    cause: BaseException | None = error
-    while cause:
+    for cause in causes.chain(error):
         if isinstance(cause, OSError) and cause.strerror:
             return str(cause.strerror)
-        cause = cause.__cause__ or cause.__context__
     return type(error).__name__
 
 
@@ -52,15 +51,15 @@ def _ask(url: str, label: str) -> Finding:
         # The library's time-out starts anew with every byte.
         response = deadline.within(CONF.netboot.fetch_timeout, lambda: _headers_of(url))
     except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-        why = _why(error)
-        if 'CERTIFICATE_VERIFY_FAILED' in why:
+        chain = causes.chain(error)
+        if any(isinstance(each, ssl.SSLCertVerificationError) for each in chain):
             # iPXE has authorities of its own.
             return report.unchecked(
                 f'{label} has a certificate that this host does not trust'
             )
         return report.failed(
             'url-unreachable',
-            f'{label}: {why}',
+            f'{label}: {_why(error)}',
             'Start the web server there, or correct [deploy]http_url or the '
             "image's URL and start the node's operation again.",
         )

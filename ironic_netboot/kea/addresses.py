@@ -135,3 +135,18 @@ class Subnet:
         if self.network.version == 6:
             return [self.network[0]]
         return [self.network[0], self.network[-1]]
+
+
+def relayed_subnet(network: str, pool: str, routers: list[str]) -> Subnet:
+    subnet = Subnet(
+        parse_network(network),
+        (Pool.parse(pool),),
+        tuple(map(parse_address, routers)),
+        relayed=True,
+    )
+    if subnet.network.version == 4 and not routers:
+        text = f'{network},{pool}'
+        raise exception.InvalidConfiguration(
+            f'{text!r} names no router, so its clients could not leave the subnet'
+        )
+    return subnet

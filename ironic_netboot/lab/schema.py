@@ -14,6 +14,8 @@ import sqlite3
 from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
 
+__all__: list[str] = []
+
 
 class SQLite:
     def __init__(self, path: pathlib.Path) -> None:

@@ -79,7 +79,7 @@ def parse(
 def client_id(value: str) -> bytes:
     """Return the identifier in the value of a port's ``client-id`` option."""
     with _reading('client id', value):
-        # The prefix is there as in dnsmasq's line, where it keeps leading spaces.
+        # Split with dnsmasq's "id:" prefix, so that leading spaces survive.
         field, *rest = fields.split(f'id:{value}')
         text = field.removeprefix('id:')
         if rest:

@@ -185,7 +185,7 @@ class Service:
         installed: programs.Programs,
     ) -> None:
         if self._dnsmasq.ran_last:
-            # Kea's leases date from before dnsmasq's turn.
+            # dnsmasq served this network last, so Kea's leases are stale.
             for file in self._folder.glob('kea-leases*'):
                 file.unlink()
         for file in (self._link_file, *map(self._config_file, control.VERSIONS)):

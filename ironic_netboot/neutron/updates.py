@@ -130,7 +130,7 @@ def _seed_lease(daemon: control.Daemon, address: str, owner: _Owner) -> None:
 
 def _add_lease(daemon: control.Daemon, address: str, owner: _Owner, more: Json) -> None:
     lease = {'ip-address': address, 'hw-address': owner.mac}
-    # The client may have been quicker.
+    # Kea refuses this if the client has already leased the address.
     with contextlib.suppress(control.Rejected):
         daemon.call(
             f'lease{daemon.version}-add', lease | more | {'subnet-id': owner.subnet_id}

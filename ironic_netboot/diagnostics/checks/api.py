@@ -13,6 +13,7 @@ from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.drivers.modules import ipxe_script
 
 _TURN_ON = (
     "add netboot to [api]middleware and restart Ironic's API, or point the root URL "
@@ -136,7 +137,7 @@ def _answer(probes: Probes, root: str) -> Finding:
             f"The boot API at {root} cannot read Ironic's database, or is overloaded",
             "bring the database back; that host's log has the cause",
         )
-    if script.status == HTTPStatus.OK and script.body.startswith(b'#!ipxe'):
+    if script.status == HTTPStatus.OK and ipxe_script.has_magic(script.body):
         return finding.note(f'{root} serves the root script')
     if not is_boot_api:
         return finding.failure(

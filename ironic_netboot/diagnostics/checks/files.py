@@ -64,7 +64,7 @@ def _fetch_fallback(probes: Probes, url: str) -> Finding:
             'put it there, or correct [pxe]ipxe_fallback_script',
         )
     # iPXE can also chain to a program.
-    if b'\0' not in start and not start.startswith((b'#!ipxe', b'#!gpxe')):
+    if b'\0' not in start and not ipxe_script.has_magic(start):
         return finding.failure(
             f'The fallback script {url} is not an iPXE script',
             'make #!ipxe its very first characters, with no byte order mark',

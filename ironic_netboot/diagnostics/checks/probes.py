@@ -6,6 +6,7 @@ from urllib import parse
 import requests
 import urllib3
 
+from ironic_netboot.common import causes
 from ironic_netboot.diagnostics.checks import tftp
 
 _MAX_BODY = 1024
@@ -29,8 +30,7 @@ class Reply:
 
 
 def _root_cause(error: BaseException) -> str:
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
+    error = causes.chain(error)[-1]
     return getattr(error, 'strerror', None) or str(error) or type(error).__name__
 
 

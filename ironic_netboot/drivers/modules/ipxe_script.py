@@ -24,6 +24,11 @@ _MAY_NAME_A_RELATIVE_URL = re.compile(
 )
 
 
+def has_magic(start: bytes) -> bool:
+    """Does iPXE take a file that begins so for a script?"""
+    return bool(_MAGIC.match(start.decode('latin-1')))
+
+
 def normalize(text: str) -> str:
     """Return the script so that it begins with ``#!ipxe``.
 

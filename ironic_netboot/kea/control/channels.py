@@ -11,6 +11,7 @@ from urllib import parse
 
 import requests
 
+from ironic_netboot.common import causes
 from ironic_netboot.common import exception
 
 _FORMS = 'http://HOST:PORT, https://HOST:PORT or unix:///PATH'
@@ -182,11 +183,9 @@ class _Http:
 
 
 def _explain(error: BaseException, timeout: float) -> ChannelError:
-    # requests buries the cause under several layers of its own.
-    while deeper := error.__cause__ or error.__context__:
-        if isinstance(error, (ssl.SSLError, TimeoutError)):
-            break
-        error = deeper
+    chain = causes.chain(error)
+    telling = (each for each in chain if isinstance(each, ssl.SSLError | TimeoutError))
+    error = next(telling, chain[-1])
     if isinstance(error, TimeoutError):
         return ChannelError(f'no answer in {timeout:g} s')
     if isinstance(error, ssl.SSLCertVerificationError):

@@ -14,6 +14,7 @@ import ddt
 import sqlalchemy as sa
 
 from ironic_netboot.diagnostics.checks import kea_needs
+from ironic_netboot.diagnostics.checks import report
 from ironic_netboot.kea import control
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.lab import cluster
@@ -30,6 +31,10 @@ from ironic_netboot.tests.functional.kea import kea_base
 SUCCESS, WARNING, FAILURE = 0, 1, 2
 SECRET = 'hunter2'
 _NUMBERS = itertools.count()
+RELEASED_CHECKS = {
+    *('Middleware', 'Root URLs', 'Conductors', 'State gate', 'Root script'),
+    *('Fallback script', 'Loaders', 'Kea servers', 'Kea host database'),
+}
 
 
 class CheckTestCase(base.ClusterTestCase):
@@ -55,7 +60,8 @@ class CheckTestCase(base.ClusterTestCase):
             each['check']: (each['result'], each['details'])
             for each in json.loads(done.stdout)['checks']
         }
-        self.assertEqual(9, len(self.report))
+        self.assertEqual(list(report._CHECKS), list(self.report))
+        self.assertLessEqual(RELEASED_CHECKS, set(self.report))
         self.assertEqual(max(code for code, _ in self.report.values()), done.returncode)
 
     def assert_problems(self, expected):
@@ -129,7 +135,7 @@ class SiteTest(CheckTestCase):
         done = self.run_check()
 
         self.assertEqual(SUCCESS, done.returncode, done.stdout)
-        self.assertEqual(9, done.stdout.count('| Result: Success'))
+        self.assertEqual(len(report._CHECKS), done.stdout.count('| Result: Success'))
         self.assertIn(f'With the plug-in: {self.host.name}.', done.stdout)
         self.assertIn(f'tftp://{self.gateway}/undionly.kpxe', done.stdout)
 

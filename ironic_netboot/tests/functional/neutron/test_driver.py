@@ -294,7 +294,10 @@ class Driver:
             count = 0
             for each in self.agent.processes():
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    count += self.network['id'] in ' '.join(each.cmdline())
+                    # The agent's own short commands name the network too.
+                    family = [each.name(), *(up.name() for up in each.parents())]
+                    if 'sudo' not in family[:3]:
+                        count += self.network['id'] in ' '.join(each.cmdline())
             return count
 
         port = self.port()
@@ -312,10 +315,7 @@ class Driver:
                 )
                 self.assertEqual(held[0], host.v4.renew(held[0]))
                 self.assertEqual(held[1].addresses, host.v6.renew(held[1]).addresses)
-                # The agent's own commands name the network too, until they end.
-                process.wait_for(
-                    lambda: count_ours() == 4, 'no process to be left over'
-                )
+                self.assertEqual(4, count_ours())
 
     def test_a_port_that_went_while_the_agent_was_away(self):
         wanted = fixed('10.0.0.41', '2001:db8::41')
