@@ -6,9 +6,9 @@ the node over a successor's work, and switches the machine off or on. So three d
 are guarded here:
 
 * Each write of the node's row compares the lock, in the transaction that writes.
-* ``task.shared``, which all of Ironic's functions that need the lock read first, looks
-  the lock up again if it has not done so lately. That covers power and boot device.
-* So does each command to the agent.
+* ``task.shared`` and ``task.driver`` look the lock up again, unless it was just seen.
+  Ironic reads one of them before it touches power, boot device, networks or volumes.
+* So does each command to the agent, and each change of DHCP options.
 """
 
 from collections.abc import Callable
@@ -18,10 +18,10 @@ from typing import Any
 import weakref
 
 from ironic.common import exception
+from ironic.db import api as dbapi
 from oslo_log import log
 import sqlalchemy as sa
 
-from ironic_netboot.compat import database
 from ironic_netboot.compat import patching
 from ironic_netboot.conf import CONF
 
@@ -31,12 +31,17 @@ _TASK = 'ironic.conductor.task_manager:TaskManager'
 _NODE_MODEL = 'ironic.db.sqlalchemy.models:Node'
 _RESERVE = 'ironic.db.sqlalchemy.api:Connection.reserve_node'
 _AGENT_COMMAND = 'ironic.drivers.modules.agent_client:AgentClient._command'
+_DHCP = tuple(
+    f'ironic.common.dhcp_factory:DHCPFactory.{name}'
+    for name in ('update_dhcp', 'clean_dhcp')
+)
 _TASK_METHODS = ('_lock', 'release_resources', 'downgrade_lock', '_write_exception')
 SEAMS = (
     *(f'{_TASK}.{name}' for name in _TASK_METHODS),
     _NODE_MODEL,
     _RESERVE,
     _AGENT_COMMAND,
+    *_DHCP,
 )
 
 # Far less than any heartbeat time-out, after which a lock may be taken away.
@@ -58,9 +63,11 @@ class _Hold:
 
     def check(self) -> None:
         if not self.is_lost and abs(time.time() - self._seen_at) > _TRUST_SECONDS:
-            nodes, now = patching.get(_NODE_MODEL).__table__, time.time()
-            query = sa.select(nodes.c.reservation).where(nodes.c.uuid == self.node_uuid)
-            for (reservation,) in database.read(query, {}):
+            now = time.time()
+            # Ironic's own connections, which outwait a database that stalls.
+            for (reservation,) in dbapi.get_instance().get_nodeinfo_list(
+                ['reservation'], {'uuid': self.node_uuid}
+            ):
                 self.compare(reservation)
             self._seen_at = now
         if self.is_lost:
@@ -95,13 +102,22 @@ def _forget(task: Any) -> None:
         _HOLDS.pop(hold.node_uuid, None)
 
 
-def _get_shared(task: Any) -> bool:
+def _checked_attribute(name: str) -> property:
+    def get(task: Any) -> Any:
+        check_held(task)
+        return vars(task).get(name)
+
+    def set_(task: Any, value: Any) -> None:
+        vars(task)[name] = value
+
+    return property(get, set_)
+
+
+def _dhcp(
+    original: Callable[..., Any], factory: Any, task: Any, *args: Any, **kwargs: Any
+) -> Any:
     check_held(task)
-    return vars(task)['shared']
-
-
-def _set_shared(task: Any, value: bool) -> None:
-    vars(task)['shared'] = value
+    return original(factory, task, *args, **kwargs)
 
 
 def _lock(original: Callable[[Any], None], task: Any) -> None:
@@ -168,8 +184,10 @@ def _reserve(original: Callable[..., Any], dbapi: Any, tag: str, node_id: Any) -
 
 
 def fence() -> None:
-    task_class = patching.get(_TASK)
-    task_class.shared = property(_get_shared, _set_shared)
+    for name in ('shared', 'driver'):
+        setattr(patching.get(_TASK), name, _checked_attribute(name))
+    for seam in _DHCP:
+        patching.wrap(seam, _dhcp)
     patching.wrap(f'{_TASK}._lock', _lock)
     patching.wrap(f'{_TASK}.release_resources', _release)
     patching.wrap(f'{_TASK}.downgrade_lock', _downgrade)

@@ -48,13 +48,22 @@ def restore(node: objects.Node) -> None:
         node.set_driver_internal_info(_PATH_KEY, str(path))
 
 
-def share(node: objects.Node) -> None:
-    """Make the node's copy and this disk agree. The caller saves the node."""
-    if _copy(node):
+def before_check(node: objects.Node, presented: str) -> None:
+    """Ironic is about to hold a heartbeat's certificate against its file."""
+    # The copy may be outdated too: a token that Ironic made beforehand, as for
+    # virtual media, outlasts a power cycle.
+    if _copy(node) == presented:
         restore(node)
-    elif pem := _on_disk(node):
-        node.set_driver_internal_info(
-            KEY, {'format': FORMAT, 'agent': _agent_of(node), 'pem': pem}
-        )
-    elif KEY in node.driver_internal_info:
+
+
+def share(node: objects.Node, event: str) -> None:
+    """On a change of state. The caller saves the node."""
+    on_disk = _on_disk(node)
+    if on_disk is None and _copy(node):
+        restore(node)
+    elif on_disk and event == 'resume':
+        # A heartbeat has led to this event, and Ironic has checked the file against it.
+        copy = {'format': FORMAT, 'agent': _agent_of(node), 'pem': on_disk}
+        node.set_driver_internal_info(KEY, copy)
+    elif KEY in node.driver_internal_info and not _copy(node):
         node.del_driver_internal_info(KEY)

@@ -43,6 +43,7 @@ _DOWNLOAD_ERRORS = (
     'ImageChecksumError',
     'CommandExecutionError',
 )
+_HASH = 'image_os_hash_value'
 _WRITE_IMAGE = ('deploy', 'write_image')
 
 
@@ -85,6 +86,9 @@ def agent_options(node: objects.Node) -> dict[str, Any]:
         'ipa-image-download-connection-timeout': CONF.netboot.stall_timeout,
         'ipa-image-download-connection-retries': 0,
     }
+    # The time-out would also cut short Swift, and nothing repeats that download.
+    if str(node.instance_info.get('configdrive')).startswith(('http://', 'https://')):
+        del ours['ipa-image-download-connection-timeout']
     operators = driver_utils.get_kernel_append_params(
         node, default=CONF.pxe.kernel_append_params
     )
@@ -214,25 +218,15 @@ class InstanceImages:
                 task.node.instance_info = info
                 if not (new := image_record.current(task.node)):
                     raise CannotRebuild('this conductor is not set to serve the image')
-                if _is_same_image(before, record, info, new):
+                if (new.size, info.get(_HASH)) == (record.size, before.get(_HASH)):
                     return info, new
                 _evict(task.node)
         finally:
             task.context = heartbeats_context
-        raise CannotRebuild('the image has changed since the deployment began')
-
-
-def _is_same_image(
-    before: dict[str, Any],
-    record: image_record.Record,
-    info: dict[str, Any],
-    new: image_record.Record,
-) -> bool:
-    # Conductors that differ in whether they convert images cannot be compared.
-    return before.get('image_disk_format') != info.get('image_disk_format') or (
-        record.size == new.size
-        and before.get('image_os_hash_value') == info.get('image_os_hash_value')
-    )
+        raise CannotRebuild(
+            'the image has changed since the deployment began, or this conductor '
+            'converts it in another way'
+        )
 
 
 def _evict(node: objects.Node) -> None:

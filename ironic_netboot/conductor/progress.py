@@ -2,7 +2,7 @@
 
 Ironic saves which step runs, but not what a conductor does before the first step or
 between two. A successor needs that to go on. The record is in the node's
-``driver_internal_info`` only while a conductor works on the node, and is always saved
+``driver_internal_info`` only while a conductor works on the node, and is mostly saved
 with something that Ironic saves anyway.
 """
 
@@ -15,6 +15,7 @@ from typing import Any
 
 from ironic import objects
 from ironic.common import async_steps
+from ironic.common import states
 from ironic.conductor.task_manager import TaskManager
 
 from ironic_netboot.compat import step_seams
@@ -25,6 +26,7 @@ KEY = 'netboot_progress'
 FORMAT = 1
 # The record is made a moment before the change of state that it is saved with.
 _SAVE_SECONDS = 5
+_INSPECTION = (states.INSPECTING, states.INSPECTWAIT)
 _SKIP_FLAGS = (
     async_steps.SKIP_CURRENT_DEPLOY_STEP,
     async_steps.SKIP_CURRENT_CLEAN_STEP,
@@ -81,7 +83,11 @@ def put(node: objects.Node, record: Record) -> None:
 def note_event(task: TaskManager, event: str, work: Sequence[Any]) -> None:
     node = task.node
     operation = work and step_seams.STARTS.get(getattr(work[0], '__name__', ''))
-    if event == 'resume':
+    # An inspection is repeated from its start, so its count must outlast the wait.
+    repeats = node.driver_internal_info.get(KEY, {}).get('repeats', 0)
+    if repeats and node.provision_state in _INSPECTION and event in ('wait', 'resume'):
+        put(node, Record(Phase.BETWEEN_STEPS, _now(), repeats=repeats))
+    elif event == 'resume':
         again = any(
             node.driver_internal_info.get(flag) is False for flag in _SKIP_FLAGS
         )
@@ -94,6 +100,13 @@ def note_event(task: TaskManager, event: str, work: Sequence[Any]) -> None:
         put(node, Record(Phase.START, _now(), str(operation), work[2:]))
     elif KEY in node.driver_internal_info:
         node.del_driver_internal_info(KEY)
+
+
+def note_cleaning(task: TaskManager, arguments: Sequence[Any]) -> None:
+    """The cleaning after an undeploy has no event of its own that carries these."""
+    if current(task.node) is None:
+        put(task.node, Record(Phase.START, _now(), 'clean', arguments))
+        task.node.save()
 
 
 def note_config_drive(node: objects.Node) -> None:

@@ -29,9 +29,10 @@ def attach(manager: Any) -> None:
     image_seams.around_image_preparation(images.around_preparation)
     image_seams.add_agent_options(instance_image.agent_options)
     image_seams.before_next_deploy_step(images.before_next_step)
-    step_seams.before_certificate_is_checked(agent_certificate.restore)
+    step_seams.before_certificate_is_checked(agent_certificate.before_check)
     # These only take notes, which a successor may want even if this conductor does not.
     step_seams.before_steps(progress.note_steps)
+    step_seams.before_cleaning(progress.note_cleaning)
     step_seams.before_config_drive_is_stored(progress.note_config_drive)
     if CONF.netboot.enable_resume:
         resume.Resumer(manager).attach()
@@ -42,6 +43,6 @@ def attach(manager: Any) -> None:
 
 def note_event(task: TaskManager, event: str, work: Sequence[Any]) -> None:
     progress.note_event(task, event, work)
-    agent_certificate.share(task.node)
+    agent_certificate.share(task.node, event)
     if event not in _EVENTS_WITHIN_AN_OPERATION:
         image_record.drop(task.node)

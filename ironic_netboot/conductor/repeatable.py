@@ -27,7 +27,13 @@ DEPLOY_STEPS = (
 )
 CLEAN_STEPS = ('erase_devices', 'erase_devices_express', 'erase_devices_metadata')
 #: The states in which there may be such work.
-STATES = (states.DEPLOYING, states.CLEANING, states.INSPECTING, states.RESCUING)
+STATES = (
+    states.DEPLOYING,
+    states.CLEANING,
+    states.INSPECTING,
+    states.RESCUING,
+    states.DELETING,
+)
 
 #: What the node's history calls the work, and the function that does it.
 Plan = tuple[str, Callable[[TaskManager], None]]
@@ -51,6 +57,10 @@ def plan(manager: Any, task: TaskManager) -> Plan:
     if state == states.RESCUING and record and record.operation == 'rescue':
         _require_own(task.driver.rescue, 'its rescue interface')
         return 'the start of the rescue', functools.partial(step_seams.rescue, manager)
+    if state == states.DELETING and record and record.operation == 'undeploy':
+        return 'the undeploy', lambda task: step_seams.tear_down(
+            manager, task, *record.arguments
+        )
     raise NotRepeatable(f'this part of "{state}" is not known to be safe to repeat')
 
 

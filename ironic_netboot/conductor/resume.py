@@ -113,12 +113,18 @@ class Resumer:
             history.add(node, f'{me} does not repeat the work that was cut off: {why}')
             return False
         record = record or progress.Record(progress.Phase.STEPS, int(time.time()))
-        progress.put(node, dataclasses.replace(record, repeats=record.repeats + 1))
-        agent_certificate.restore(node)
-        # Ironic has just noted there that a power action was cut off.
-        node.last_error = None
-        node.target_power_state = None
-        node.save()
-        history.add(node, f'{me} repeats {title}, which was cut off')
-        step_seams.spawn_with_lock(self._manager, task, work)
+        counted = dataclasses.replace(record, repeats=record.repeats + 1)
+
+        # In the worker, so that it does not count when no worker is free.
+        def repeat(task: task_manager.TaskManager) -> None:
+            progress.put(node, counted)
+            agent_certificate.restore(node)
+            # Ironic has just noted there that a power action was cut off.
+            node.last_error = None
+            node.target_power_state = None
+            node.save()
+            history.add(node, f'{me} repeats {title}, which was cut off')
+            work(task)
+
+        step_seams.spawn_with_lock(self._manager, task, repeat)
         return True

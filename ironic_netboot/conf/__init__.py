@@ -91,7 +91,7 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
     cfg.BoolOpt(
         'enable_resume',
         default=True,
-        help='Repeat the step of a deployment, cleaning, inspection or rescue that '
+        help='Repeat the step of an operation, such as a deployment, that '
         'a lost conductor was running, if that step is safe to repeat. If false, '
         'Ironic fails the node.',
     ),

@@ -3,6 +3,7 @@
 from unittest import mock
 
 import ddt
+from ironic.common import dhcp_factory
 from ironic.common import exception
 from ironic.conductor import deployments
 from ironic.conductor import task_manager
@@ -58,6 +59,13 @@ class FenceTest(agent_base.AgentTestCase):
             lambda task: conductor_utils.node_power_action(task, 'power off')
         )
         power.assert_not_called()
+
+    def test_no_change_of_networks_or_dhcp(self):
+        self.assert_stopped(
+            lambda task: task.driver.network.add_provisioning_network(task)
+        )
+        database.write(sa.update(models.Node).values(reservation=None))
+        self.assert_stopped(dhcp_factory.DHCPFactory().clean_dhcp)
 
     def test_no_command_to_the_agent(self):
         client = agent_client.AgentClient()

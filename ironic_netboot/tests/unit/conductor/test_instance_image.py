@@ -198,6 +198,7 @@ class InstanceImageTest(agent_base.AgentTestCase):
         )
         self.assertNotIn(timeout, deploy_utils.build_agent_options(node))
         self.config(rpc_transport='json-rpc')
+        self.config(group='netboot', stall_timeout=10)
         options = deploy_utils.build_agent_options(node)
         self.assertEqual(('10', '0'), (options[timeout], options[retries]))
         self.config(group='pxe', kernel_append_params=f'{timeout}=99')

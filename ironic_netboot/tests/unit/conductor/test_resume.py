@@ -5,6 +5,7 @@ import time
 from unittest import mock
 
 import ddt
+import futurist
 from ironic.common import driver_factory
 from ironic.common import states
 from ironic.conductor import deployments
@@ -170,6 +171,15 @@ class DeploymentTest(ResumeTestCase):
         self.assertEqual(resume.MAX_REPEATS, steps.call_count)
         self.assertEqual('deploy failed', node.provision_state)
 
+    def test_a_full_worker_pool_uses_up_no_repeat(self):
+        node = self.at_step('deploying', 'boot_instance')
+        full = futurist.RejectedSubmission
+        with mock.patch.object(self.manager._executor, 'submit', side_effect=full):
+            for _ in range(resume.MAX_REPEATS + 1):
+                self.lose_conductor(node)
+        self.assertEqual([], self.history(node))
+        self.assert_goes_on(node, 'active', 'the step deploy.boot_instance')
+
     def test_a_conductor_that_starts_again_goes_on_too(self):
         listed = self.at_step('deploying', 'boot_instance')
         other = self.at_step(
@@ -262,6 +272,28 @@ class OtherOperationsTest(ResumeTestCase):
         )
         self.assert_goes_on(node, 'inspect wait', 'the inspection')
 
+    def test_inspection_data_that_keeps_killing_conductors_is_given_up(self):
+        node = self.make_agent_node(
+            'inspecting', inspect_interface='agent', target_provision_state='manageable'
+        )
+        for _ in range(resume.MAX_REPEATS):
+            self.assert_goes_on(node, 'inspect wait', 'the inspection')
+            self.cut_off(self.manager.continue_inspection, node.uuid, {})
+        self.lose_conductor(node)
+        self.assertIn('repeated 3 times', self.history(node)[-1])
+
+    def test_an_undeploy_and_the_cleaning_after_it(self):
+        self.config(group='conductor', automated_clean=True)
+        node = self.make_agent_node('active', target_provision_state=None)
+        self.cut_off(self.manager.do_node_tear_down, node.uuid)
+        with mock.patch.object(
+            deployments.utils, 'node_update_cache', side_effect=SystemError
+        ):
+            self.lose_conductor(node)
+        self.assertIn('repeats the undeploy', self.history(node)[0])
+        self.assertEqual('cleaning', node.provision_state)
+        self.assert_goes_on(node, 'clean wait', 'the start of the cleaning')
+
     def test_the_start_of_a_rescue(self):
         node = self.make_agent_node(
             'active', rescue_interface='agent', target_provision_state=None
@@ -307,12 +339,21 @@ class AgentCertificateTest(ResumeTestCase):
         self.assertTrue(store(self.node, 'this agent'))
         self.assertRaisesRegex(Exception, 'Detected change', store, self.node, 'other')
 
+    def test_a_new_agent_with_the_old_token_is_not_shut_out(self):
+        store = deployments.utils.store_agent_certificate
+        self.node.del_driver_internal_info('agent_verify_ca')
+        path = store(self.node, 'after a power cycle')
+        self.node.set_driver_internal_info('agent_verify_ca', path)
+        for event in ('wait', 'resume'):
+            agent_certificate.share(self.node, event)
+            self.assertEqual(path, store(self.node, 'after a power cycle'))
+
     def test_the_copy_ends_with_its_agent(self):
         self.node.set_driver_internal_info('agent_secret_token', 'the next token')
         self.path.write_text('the next agent')
-        agent_certificate.share(self.node)
+        agent_certificate.share(self.node, 'resume')
         copy = self.node.driver_internal_info[agent_certificate.KEY]
         self.assertEqual('the next agent', copy['pem'])
         self.node.del_driver_internal_info('agent_verify_ca')
-        agent_certificate.share(self.node)
+        agent_certificate.share(self.node, 'resume')
         self.assertNotIn(agent_certificate.KEY, self.node.driver_internal_info)
