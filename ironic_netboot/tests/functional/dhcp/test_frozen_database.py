@@ -13,11 +13,11 @@ class FrozenDatabaseTest(kea_base.KeaTestCase, base.ClusterTestCase):
     def test_aborts_leave_rpc_threads_for_other_calls(self):
         database = self.start_database()
         settings = {
-            'pxe': {'tftp_server': '192.0.2.5'},
             'dhcp': {'dhcp_provider': 'kea'},
             'kea': {
                 'urls': f'unix://{self.folder}/no-kea',
                 'hosts_connection': database.url,
+                'tftp_server': '192.0.2.5',
                 # Whatever waits for the database then outlasts the call below.
                 'timeout': 60,
             },
