@@ -22,7 +22,7 @@ class FrozenDatabaseTest(kea_base.KeaTestCase, base.ClusterTestCase):
                 'timeout': 60,
             },
         }
-        self.make_cluster(settings=settings).start(host.COMBINED)
+        self.make_cluster(settings=settings, net=self.bridge).start(host.COMBINED)
         idle, nodes = self.enrol(), self.waiting_nodes(14)
         api, log = self.api(), self.cluster.hosts[0].ironic.log
 
