@@ -4,7 +4,11 @@ import argparse
 import pathlib
 import signal
 
+from ironic_netboot.common import exception
+
 _MAX_CONDUCTORS = 8
+# Spelled out, because every command would otherwise import the lab.
+_MOMENTS = ('script', 'kernel', 'inspection', 'heartbeat', 'image', 'lock')
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -43,6 +47,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='kill the second conductor before its nodes are powered on',
     )
+    parser.add_argument(
+        '--deploy',
+        action='store_true',
+        help='as root: inspect, clean and deploy a machine with the real agent',
+    )
+    parser.add_argument(
+        '--kill-at',
+        choices=_MOMENTS,
+        metavar='MOMENT',
+        help='with --deploy: lose the host that has the node, at one of: %(choices)s',
+    )
+    parser.add_argument(
+        '--dark',
+        action='store_true',
+        help="with --kill-at: drop the host's packets instead of refusing them",
+    )
     parser.add_argument('--keep', action='store_true', help='stay up until Ctrl-C')
     parser.set_defaults(run=_run)
 
@@ -54,9 +74,32 @@ def _interrupt(number: int, frame: object) -> None:
     raise KeyboardInterrupt
 
 
+def _deploy(args: argparse.Namespace) -> None:
+    from ironic_netboot.lab.deploy import faults
+    from ironic_netboot.lab.deploy import tour
+
+    for name in ('kea', 'kea_provider', 'ipv6', 'kernel', 'kill_holder'):
+        if getattr(args, name):
+            flag = name.replace('_', '-')
+            raise exception.LabError(f'--{flag} does not go with --deploy')
+    fault = None
+    if args.kill_at:
+        loss = faults.Loss.DARK if args.dark else faults.Loss.KILLED
+        fault = faults.Fault(faults.Moment(args.kill_at), loss)
+    tour.run(args.conductors, fault, args.keep)
+
+
 def _run(args: argparse.Namespace) -> int:
     for each in _ENDING_SIGNALS:
         signal.signal(each, _interrupt)
+
+    if args.dark and not args.kill_at:
+        raise exception.LabError('--dark needs --kill-at')
+    if args.kill_at and not args.deploy:
+        raise exception.LabError('--kill-at needs --deploy')
+    if args.deploy:
+        _deploy(args)
+        return 0
 
     from ironic_netboot.lab import tour
 

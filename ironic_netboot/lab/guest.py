@@ -71,16 +71,18 @@ def linux_images(folder: pathlib.Path, kernel: pathlib.Path) -> client.Images:
     return client.Images(kernel_copy.as_uri(), ramdisk.as_uri())
 
 
+def cache_folder() -> pathlib.Path:
+    cache = os.environ.get('XDG_CACHE_HOME') or pathlib.Path.home() / '.cache'
+    return pathlib.Path(cache, 'ironic-netboot')
+
+
 def debian_kernel() -> pathlib.Path:
     """Unpack Debian's cloud kernel into the user's cache.
 
     Installing the package would change what this machine itself boots. Call this
     before entering a network namespace.
     """
-    cache = pathlib.Path(
-        os.environ.get('XDG_CACHE_HOME') or pathlib.Path.home() / '.cache'
-    )
-    cached = cache / 'ironic-netboot' / 'vmlinuz'
+    cached = cache_folder() / 'vmlinuz'
     if cached.exists():
         return cached
     listing = ''

@@ -15,6 +15,7 @@ LISTENER = 'ironic-netboot-api'
 STOCK_API = 'ironic-api'
 STOCK_COMBINED = 'ironic'
 STOCK_CONDUCTOR = 'ironic-conductor'
+DEFAULT_RPC_PORT = 8089
 _WITHOUT_CONDUCTOR = (STOCK_API, LISTENER)
 
 
@@ -81,7 +82,8 @@ class Host:
     def name(self) -> str:
         """The name under which its conductor registers."""
         on_json_rpc = self.settings['DEFAULT']['rpc_transport'] == 'json-rpc'
-        return str(self.rpc) if on_json_rpc else self.rpc.host
+        with_port = on_json_rpc and self.rpc.port != DEFAULT_RPC_PORT
+        return str(self.rpc) if with_port else self.rpc.host
 
     def start(self, program: str = COMBINED) -> None:
         """Start without waiting; ``wait`` does that, so that hosts start together."""

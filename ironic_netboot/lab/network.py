@@ -115,6 +115,15 @@ class Bridge:
         ip(f'address replace {address}/{self.subnet.prefixlen} dev {self.name}')
         return str(address)
 
+    def cut_off(self, address: str) -> None:
+        """Drop every packet to or from an IPv4 address on the bridge."""
+        iptables = process.require_program('iptables', 'iptables')
+        # Packets between the lab's own hosts pass through INPUT too.
+        process.run(iptables, '-A', 'INPUT', '-d', address, '-j', 'DROP')
+        process.run(
+            iptables, '-A', 'OUTPUT', '-o', self.name, '-s', address, '-j', 'DROP'
+        )
+
     def add_tap(self) -> str:
         tap = f'tap{next(self._taps)}'
         ip(f'tuntap add {tap} mode tap')

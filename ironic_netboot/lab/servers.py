@@ -1,6 +1,7 @@
 """The servers around Ironic, from the distribution's packages."""
 
 from collections.abc import Iterator
+from collections.abc import Sequence
 import contextlib
 import getpass
 import os
@@ -163,6 +164,35 @@ def file_server(root: pathlib.Path, endpoint: Endpoint) -> process.Process:
     command: list[process.Argument] = [sys.executable, '-m', 'http.server']
     command += ['--bind', endpoint.host, '--directory', root, endpoint.port]
     return process.Process('files', command, root.parent)
+
+
+def haproxy(
+    folder: pathlib.Path, front: Endpoint, backs: Sequence[Endpoint], health_path: str
+) -> process.Process:
+    """Return a load balancer that drops a failed back end within seconds."""
+    config = folder / 'haproxy.conf'
+    config.write_text(
+        f"""\
+global
+  maxconn 500
+  log stdout local0
+listen api
+  bind {front}
+  mode http
+  log global
+  option httplog
+  option httpchk GET {health_path}
+  option redispatch 1
+  timeout connect 1s
+  timeout check 3s
+  timeout client 2m
+  timeout server 2m
+  default-server check inter 1s fall 2 rise 1 on-marked-down shutdown-sessions
+"""
+        + ''.join(f'  server {back.host} {back}\n' for back in backs)
+    )
+    program = process.require_program('haproxy', 'haproxy')
+    return process.Process('haproxy', [program, '-db', '-f', config], folder)
 
 
 def tftp(root: pathlib.Path, address: str) -> process.Process:

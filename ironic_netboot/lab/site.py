@@ -41,12 +41,14 @@ def copy_loaders(folder: pathlib.Path) -> None:
 
 @contextlib.contextmanager
 def isolated_cluster(
-    ipv6: bool = False, settings: host.Settings | None = None
+    ipv6: bool = False,
+    settings: host.Settings | None = None,
+    transport: str = 'json-rpc',
 ) -> Iterator[cluster.Cluster]:
     """Yield a cluster, with no host yet, on a bridge in a new network namespace."""
     with (
         network.private_namespace(),
-        cluster.Cluster(settings=settings, net=network.Bridge(ipv6)) as new,
+        cluster.Cluster(transport, settings, network.Bridge(ipv6)) as new,
     ):
         yield new
 
