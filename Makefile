@@ -7,19 +7,20 @@ OLDEST_IRONIC := $(firstword $(OLDER_IRONICS))
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
-BENCHMARKS := boot_storm dhcp neutron
+BENCHMARKS := boot_storm dhcp neutron host_loss
 
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
 MATRIX := _matrix\b
-RELEASE_TESTS := ^$(TESTS)\.full\.
+FULL_TESTS := ^$(TESTS)\.full\.
+HOST_LOSS_TESTS := $(FULL_TESTS)test_host_loss\.
 
 # What an older Ironic runs, beside the unit tests: modules in tests/functional.
 IRONIC_TESTS := cmd/test_combined conductor/test_takeover
 IRONIC_TARGETS := $(OLDER_IRONICS:%=test-ironic-%)
 
 .PHONY: help run test test-full test-unit test-newest test-oldest test-ironic \
-	$(IRONIC_TARGETS) test-matrix test-release prepare lint docs samples constraints \
-	packages bench
+	$(IRONIC_TARGETS) test-matrix test-release test-host-loss prepare lint docs samples \
+	constraints packages bench
 .PRECIOUS: $(VENV)-%/.has-test
 ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
@@ -28,10 +29,11 @@ endif
 help:
 	@echo 'make run          boot machines on a throw-away Ironic (ARGS=--keep)'
 	@echo 'make test         lint, docs and the tests, on the newest Ironic'
-	@echo 'make test-full    that, and the three below'
+	@echo 'make test-full    that, and the four below'
 	@echo 'make test-ironic  the older releases of Ironic (or one: test-ironic-37.0.0)'
 	@echo 'make test-matrix  further Kea releases, databases and transports (ARGS=REGEX)'
 	@echo 'make test-release a cluster mixed with the last release, and the wheel'
+	@echo 'make test-host-loss  real deployments that lose a host (ARGS=REGEX)'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
 	@echo 'make lint         ruff, mypy and import-linter'
@@ -45,7 +47,7 @@ run: $(VENV)/.has-product
 
 test: prepare test-newest
 
-test-full: test test-matrix test-ironic test-release
+test-full: test test-matrix test-ironic test-release test-host-loss
 
 # apt mostly waits for the network and the disk, so the rest runs meanwhile.
 prepare:
@@ -56,14 +58,19 @@ test-unit: $(VENV)/.has-dev
 
 test-newest: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/newest \
-		--exclude-regex '$(MATRIX)|$(RELEASE_TESTS)' $(ARGS)
+		--exclude-regex '$(MATRIX)|$(FULL_TESTS)' $(ARGS)
 
 test-matrix: packages $(VENV)/.has-dev
 	tools/unpack-servers kea-2.6
 	tools/run-tests $(VENV) $(RESULTS)/matrix --exclude-regex '^(?!.*$(MATRIX))' $(ARGS)
 
 test-release: packages $(VENV)/.has-dev
-	tools/run-tests $(VENV) $(RESULTS)/release --exclude-regex '^(?!$(RELEASE_TESTS))' $(ARGS)
+	tools/run-tests $(VENV) $(RESULTS)/release \
+		--exclude-regex '^(?!$(FULL_TESTS))|$(HOST_LOSS_TESTS)' $(ARGS)
+
+test-host-loss: packages $(VENV)/.has-dev
+	tools/run-tests $(VENV) $(RESULTS)/host-loss \
+		--exclude-regex '^(?!$(HOST_LOSS_TESTS))' $(ARGS)
 
 test-ironic: $(IRONIC_TARGETS)
 
@@ -76,9 +83,10 @@ $(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
 		$(or $(ARGS),'^$(TESTS)\.unit\.' \
 		$(foreach name,$(subst /,.,$(IRONIC_TESTS)),'^$(TESTS).functional.$(name)\.'))
 
-# The first word of ARGS picks one. Those of DHCP need network namespaces.
+# The first word of ARGS picks one. All but boot_storm need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
 bench: run_as_neutron = $(run_as_dhcp)
+bench: run_as_host_loss = $(run_as_dhcp)
 bench: packages $(VENV)/.has-dev
 	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \
 		$(error ARGS must begin with one of: $(BENCHMARKS)))
@@ -108,7 +116,7 @@ packages:
 	tools/unpack-servers
 
 $(VENV)/.has-product: $(PINS)
-	tools/install-venv $(VENV) ironic==$(NEWEST_IRONIC) --editable .
+	tools/install-venv $(VENV) ironic==$(NEWEST_IRONIC) --editable '.[lab]'
 	@touch $@
 
 $(VENV)/.has-dev: $(PINS)
