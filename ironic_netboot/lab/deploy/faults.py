@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-from typing import Any
 
 from ironic_netboot.lab.deploy import image
 from ironic_netboot.lab.deploy import site
@@ -59,9 +58,8 @@ class Ambush:
     def _printed(self, text: str) -> bool:
         return text in self._site.server.console()[self._console_before :]
 
-    def machine_is_there(self, node: dict[str, Any]) -> bool:
+    def machine_is_there(self, node: timeline.Progress) -> bool:
         """Whether the machine is at the moment, and not beyond it."""
-        step = timeline.step_of(node)
         match self.fault.moment:
             case Moment.SCRIPT:
                 power = self._site.server.power_requests()[self._power_before :]
@@ -73,19 +71,19 @@ class Ambush:
                 has_started = self._printed('Starting ironic-python-agent')
                 return has_started and not self._printed('Posting collected data')
             case Moment.IMAGE:
-                return step == 'write_image' and self._files.is_sending()
+                return node.step == 'write_image' and self._files.is_sending()
             case Moment.HEARTBEAT:
                 # The image has left the host, and the next heartbeat will say so.
                 ended = self._files.image_downloads()[self._downloads_before :]
                 is_sent = any(size == image.SIZE for _, size in ended)
-                return step == 'write_image' and is_sent
+                return node.step == 'write_image' and is_sent
             case Moment.LOCK:
-                return step == 'tear_down_agent' and self._printed('Powering off')
+                return node.step == 'tear_down_agent' and self._printed('Powering off')
 
-    def conductor_is_there(self, node: dict[str, Any]) -> bool:
+    def conductor_is_there(self, node: timeline.Progress) -> bool:
         """Only ``lock`` is to catch the conductor at work on the node."""
         wanted = self._site.owner.name if self.fault.moment is Moment.LOCK else None
-        return node['reservation'] == wanted
+        return node.locked_by == wanted
 
     def strike(self) -> None:
         victim = self._site.owner

@@ -6,7 +6,6 @@ import enum
 import os
 import re
 import time
-from typing import Any
 
 from ironic_netboot.common import exception
 from ironic_netboot.lab import guest
@@ -16,7 +15,7 @@ from ironic_netboot.lab.deploy import image
 from ironic_netboot.lab.deploy import site
 from ironic_netboot.lab.deploy import timeline
 
-Condition = Callable[[dict[str, Any]], bool]
+Condition = Callable[[timeline.Progress], bool]
 
 
 class Operation(enum.StrEnum):
@@ -71,7 +70,7 @@ class Operator:
         if self._lost_at:
             # Ironic sends the start of an operation by its hash ring.
             self._wait(
-                lambda node: node['conductor'] != where.owner.name,
+                lambda _: where.api.show(where.node)['conductor'] != where.owner.name,
                 'the hash ring to drop the lost host',
             )
         arguments = self._prepare(operation)
@@ -79,12 +78,12 @@ class Operator:
         console_before = len(where.server.console())
         verb, last_state = _COURSES[operation]
 
-        def has_ended(node: dict[str, Any]) -> bool:
+        def has_ended(node: timeline.Progress) -> bool:
             console = where.server.console()[console_before:]
             return (
-                node['provision_state'] == last_state
-                and not node['target_provision_state']
-                and not node['reservation']
+                node.state == last_state
+                and not node.target
+                and not node.locked_by
                 and _has_booted(operation, console)
             )
 
@@ -117,19 +116,14 @@ class Operator:
         moves = sorted(re.findall(pattern, logs), key=lambda move: move[0])
         return [(old, new) for _, new, old in moves]
 
-    def _wait(self, condition: Condition, what: str) -> dict[str, Any]:
-        def probe() -> dict[str, Any] | None:
+    def _wait(self, condition: Condition, what: str) -> timeline.Progress:
+        def probe() -> timeline.Progress | None:
             node = self._watcher.look()
-            if node['provision_state'].endswith('failed') and not node['reservation']:
+            if node.state.endswith('failed') and not node.locked_by:
                 raise exception.LabError(
-                    f'{self._site.node.name} is in "{node["provision_state"]}": '
-                    f'{node["last_error"]}'
+                    f'{self._site.node.name} is in "{node.state}": {node.last_error}'
                 )
-            if condition(node):
-                return node
-            # Asking more often would take the emulator's core.
-            time.sleep(0.15)
-            return None
+            return node if condition(node) else None
 
         return process.wait_for(probe, what, self._timeout)
 

@@ -141,7 +141,7 @@ def _build(scratch: pathlib.Path, say: Callable[[str], None]) -> Ramdisk:
     return new
 
 
-def _debian_sources(release: str) -> list[str]:
+def _debian_source(release: str) -> str:
     """The mirror that this machine's apt uses."""
     mirrors = process.run(
         *(process.require_program('apt-get', 'apt'), 'indextargets'),
@@ -152,7 +152,7 @@ def _debian_sources(release: str) -> list[str]:
             "the agent's ramdisk is built on Debian, and apt knows no mirror of "
             f'Debian {release}: run apt-get update'
         )
-    return [f'deb {mirrors[0]} {release} main']
+    return f'deb {mirrors[0]} {release} main'
 
 
 def _unpack_debian(root: pathlib.Path) -> None:
@@ -161,7 +161,9 @@ def _unpack_debian(root: pathlib.Path) -> None:
     process.run(
         process.require_program('mmdebstrap', 'mmdebstrap'),
         *('--variant=extract', f'--include={_PACKAGES}', f'--aptopt={apt_settings}'),
-        *(release, root, *_debian_sources(release)),
+        release,
+        root,
+        _debian_source(release),
         env=os.environ,
     )
     # They may hold a proxy's password.
@@ -198,7 +200,8 @@ def _install_agent(root: pathlib.Path) -> None:
 
 def _compile(root: pathlib.Path) -> None:
     _run_in(
-        *(root, 'python3', '-m', 'compileall', '-q', '-x', '/tests?/'),
+        root,
+        *('python3', '-m', 'compileall', '-q', '-x', '/tests?/'),
         *('--invalidation-mode', 'unchecked-hash', f'/{_SITE_PACKAGES}'),
         *(f'/usr/lib/{each.name}' for each in root.glob('usr/lib/python3.*')),
     )

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 import re
 import time
-from typing import Any
+from typing import NamedTuple
 
 from ironic_netboot.lab.deploy import image
 from ironic_netboot.lab.deploy import site
 
-_FIELDS = (
-    'provision_state,target_provision_state,reservation,last_error,'
-    'deploy_step,clean_step,conductor'
-)
+_PROGRESS = """
+    SELECT provision_state, target_provision_state, reservation, last_error,
+        COALESCE(JSON_VALUE(deploy_step, '$.step'), JSON_VALUE(clean_step, '$.step'))
+    FROM nodes WHERE uuid = %s
+"""
 _CONSOLE_LINES = re.compile(
     r'^(?:Asking|The boot API|Trying|No response|This machine|https?://|The agent).*\n'
     r'|Starting ironic-python-agent.*\n|Posting collected data.*\n'
@@ -38,8 +39,14 @@ class Timeline:
         return '\n'.join(self.lines)
 
 
-def step_of(node: dict[str, Any]) -> str | None:
-    return (node['deploy_step'] or node['clean_step'] or {}).get('step')
+class Progress(NamedTuple):
+    """How far the node has come."""
+
+    state: str
+    target: str | None
+    locked_by: str | None
+    last_error: str | None
+    step: str | None
 
 
 class Watcher:
@@ -47,11 +54,11 @@ class Watcher:
 
     def __init__(self, where: site.Site) -> None:
         self._site = where
+        self._database = where.enter_context(where.cluster.database.connect())
         self._status = ''
         self._told: dict[str, int] = {}
 
-    def look(self) -> dict[str, Any]:
-        """Return the fields of the node that tell how far it has come."""
+    def look(self) -> Progress:
         where = self._site
         power = [
             f'BMC: {each.reset_type}, with boot device {each.boot_device}.'
@@ -60,10 +67,13 @@ class Watcher:
         self._tell('power', power)
         console = _CONSOLE_LINES.findall(where.server.console())
         self._tell('console', [f'  | {line.strip()}' for line in console])
-        node = where.api.request('GET', f'nodes/{where.node.uuid}?fields={_FIELDS}')
-        status = f'{where.node.name} is in "{node["provision_state"]}"'
-        status += f', at step {step_of(node)}' if step_of(node) else ''
-        status += f', locked by {node["reservation"]}' if node['reservation'] else ''
+        # Asking the API this often would slow down the hosts that are under test.
+        with self._database.cursor() as cursor:
+            cursor.execute(_PROGRESS, [where.node.uuid])
+            node = Progress(*cursor.fetchone())
+        status = f'{where.node.name} is in "{node.state}"'
+        status += f', at step {node.step}' if node.step else ''
+        status += f', locked by {node.locked_by}' if node.locked_by else ''
         if status != self._status:
             self._status = status
             where.say(f'{status}.')
