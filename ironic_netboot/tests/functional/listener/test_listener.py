@@ -290,7 +290,7 @@ class RenewalTest(ListenerTestCase):
         self.assertRegex(self.hang_up(member), 'Keeping the certificate.*No such file')
         self.assertTrue(client.fetch(url, verify=good).ok)
 
-    def test_also_in_the_conductors_process(self):
+    def test_also_in_the_conductors_process_matrix(self):
         self.check_renewals(host.COMBINED, listen_in_combined=True)
 
 
