@@ -75,6 +75,13 @@ class Flow:
             return []
         return self.after(place, False)
 
+    def reachable(self) -> list[ipxe_syntax.Command]:
+        """Return the commands that can run, or all of a script that is too long."""
+        if len(self.commands) > MAX_COMMANDS:
+            return self.commands
+        places = walk([0], lambda at: self.on_success(at) + self.on_failure(at))
+        return [self.commands[place] for place in places]
+
     def list_start(self, place: int) -> int:
         """Return the offset in the text of the first command of a "&&" or "||" list."""
         first = place

@@ -66,7 +66,7 @@ def _rewrite(script: str, seconds: int) -> tuple[str, bool]:
 
 def _time_outs(flow: ipxe_flow.Flow, seconds: int) -> Iterator[Word]:
     # iPXE counts only the time without progress, so a slow download is not cut.
-    for command in flow.commands:
+    for command in flow.reachable():
         if (
             command.verb in ipxe_syntax.TAKES_TIMEOUT
             and ipxe_dead_ends.urls_of(command)

@@ -116,6 +116,7 @@ class GuardTest(unittest.TestCase):
         ('sanboot http://h/a ||', None),
         ('console --picture=http://h/a ||', None),
         ('boot loaded', None),
+        ('goto b\n:a\nkernel http://h/not-taken\n:b\nboot', None),
         ('echo kernel http://h/a # kernel http://h/a', None),
     )
     @ddt.unpack
