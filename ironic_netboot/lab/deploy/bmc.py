@@ -11,7 +11,6 @@ import time
 from typing import Any
 
 from sushy_tools.emulator import main as emulator
-from sushy_tools.emulator import memoize
 from sushy_tools.emulator.resources.systems import fakedriver
 
 from ironic_netboot.lab import process
@@ -43,11 +42,6 @@ class QemuDriver(fakedriver.FakeDriver):
             print(json.dumps([time.time(), state, boot_device]), file=log)
 
 
-class _InMemory(dict[str, Any]):
-    def make_permanent(self, folder: str, name: str) -> None:
-        pass
-
-
 def serve(spec: dict[str, Any]) -> None:
     system = {
         'uuid': spec['uuid'],
@@ -60,10 +54,9 @@ def serve(spec: dict[str, Any]) -> None:
             'LAB_SERVER': spec,
             'SUSHY_EMULATOR_FAKE_DRIVER': True,
             'SUSHY_EMULATOR_FAKE_SYSTEMS': [system],
+            'SUSHY_EMULATOR_STATE_DIR': 'bmc-state',
         }
     )
-    # Its state would go to SQLite, which makes one request take a second.
-    memoize.PersistentDict = _InMemory
     # sushy-tools has no entry point for a driver.
     fakedriver.FakeDriver = QemuDriver
     emulator.app.run(spec['host'], spec['port'])

@@ -16,6 +16,9 @@ class DeployTestCase(unittest.TestCase):
     def start_site(self, **layout):
         self.timeline = timeline.Timeline()
         self.site = self.enterContext(site.Site(site.Layout(**layout), self.timeline))
+        # Beside the other logs, which NETBOOT_KEEP_LOGS keeps.
+        log = self.site.cluster.folder / 'timeline.log'
+        self.addCleanup(lambda: log.write_text(f'{self.id()}\n{self.timeline}\n'))
         self.operator = operations.Operator(self.site)
 
     @contextlib.contextmanager
