@@ -8,7 +8,10 @@ from ironic.common import states
 from ironic.conductor import cleaning
 from ironic.conductor import deployments
 from ironic.conductor import inspection
+from ironic.conductor import utils as conductor_utils
 from ironic.conductor.task_manager import TaskManager
+from ironic.drivers.modules import agent
+from ironic.drivers.modules import deploy_utils
 
 from ironic_netboot.compat import step_seams
 from ironic_netboot.conductor import progress
@@ -116,8 +119,25 @@ def _deployment(
     return title, _repeat_deploy_step
 
 
+def boots_agent(task: TaskManager) -> bool:
+    """Does Ironic's own code start the agent for this node's operation?"""
+    deploy = task.driver.deploy
+    return (
+        isinstance(deploy, agent.CustomAgentDeploy)
+        and step_seams.is_ironics_own(deploy)
+        and deploy.should_manage_boot(task)
+        and task.driver.storage.should_write_image(task)
+    )
+
+
+@conductor_utils.fail_on_error(
+    conductor_utils.deploying_error_handler, 'Failed to repeat the deploy step'
+)
 def _repeat_deploy_step(task: TaskManager) -> None:
     index = task.node.driver_internal_info['deploy_step_index']
+    # Ironic chose the network for one boot only, and the first run may have used it.
+    if task.node.deploy_step['step'] == 'deploy' and boots_agent(task):
+        deploy_utils.prepare_agent_boot(task)
     # If the machine is off, that step is done, and would only wait for its agent.
     if task.node.deploy_step['step'] == 'tear_down_agent' and _is_off(task):
         index += 1

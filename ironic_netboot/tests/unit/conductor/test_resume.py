@@ -11,6 +11,7 @@ from ironic.common import states
 from ironic.conductor import deployments
 from ironic.db.sqlalchemy import models
 from ironic.drivers.modules import deploy_utils
+from ironic.drivers.modules import fake
 from oslo_utils import timeutils
 import sqlalchemy as sa
 
@@ -78,6 +79,13 @@ class DeploymentTest(ResumeTestCase):
         )
         self.assertEqual(name if waits else None, node.deploy_step.get('step'))
         self.assertNotIn(progress.KEY, node.driver_internal_info)
+
+    def test_the_reboot_into_the_agent_is_from_the_network_again(self):
+        node = self.at_step('deploying', 'deploy')
+        self.assert_goes_on(node, 'wait call-back', 'the step deploy.deploy')
+        fake.FakeManagement.set_boot_device.assert_called_once_with(
+            mock.ANY, device='pxe', persistent=False
+        )
 
     def test_a_machine_that_is_off_already_is_not_asked_to_shut_down(self):
         node = self.at_step('deploying', 'tear_down_agent', power_state='power off')
