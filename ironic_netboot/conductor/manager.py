@@ -21,6 +21,7 @@ from ironic_netboot.compat import seams
 from ironic_netboot.conductor import boot_files
 from ironic_netboot.conductor import health
 from ironic_netboot.conductor import image_sweep
+from ironic_netboot.conductor import lockout
 from ironic_netboot.conductor import recovery
 from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
@@ -170,6 +171,15 @@ class NetbootConductorManager(manager.ConductorManager):
         if not CONF.netboot.enable_takeover:
             raise exception.TemporaryFailure('takeover is turned off')
         self._takeovers.add(node_id, stamp)
+
+    @messaging.expected_exceptions(exception.NodeLocked)
+    def get_node_with_token(
+        self, context: RequestContext, node_id: int | str
+    ) -> objects.Node:
+        node = super().get_node_with_token(context, node_id)
+        if node.driver_internal_info.get('agent_secret_token') == '******':
+            lockout.note_second_lookup(context, node)
+        return node
 
     def update_node(
         self, context: RequestContext, node_obj: objects.Node, *args: Any, **kwargs: Any

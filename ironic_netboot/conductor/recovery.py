@@ -13,6 +13,7 @@ from ironic_netboot.conductor import agent_certificate
 from ironic_netboot.conductor import downloads
 from ironic_netboot.conductor import image_record
 from ironic_netboot.conductor import instance_image
+from ironic_netboot.conductor import lockout
 from ironic_netboot.conductor import progress
 from ironic_netboot.conductor import resume
 from ironic_netboot.conf import CONF
@@ -36,6 +37,7 @@ def attach(manager: Any) -> None:
     step_seams.before_config_drive_is_stored(progress.note_config_drive)
     if CONF.netboot.enable_resume:
         resume.Resumer(manager).attach()
+        lockout.attach(manager)
     # With SQLite there is no second conductor to take a lock away.
     if CONF.netboot.enable_fencing and not ironic_utils.is_ironic_using_sqlite():
         lock_seams.fence()
@@ -44,5 +46,6 @@ def attach(manager: Any) -> None:
 def note_event(task: TaskManager, event: str, work: Sequence[Any]) -> None:
     progress.note_event(task, event, work)
     agent_certificate.share(task.node, event)
+    lockout.forget(task.node)
     if event not in _EVENTS_WITHIN_AN_OPERATION:
         image_record.drop(task.node)

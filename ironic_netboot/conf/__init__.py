@@ -92,7 +92,8 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
         'enable_resume',
         default=True,
         help='Repeat the step of an operation, such as a deployment, that '
-        'a lost conductor was running, if that step is safe to repeat. If false, '
+        'a lost conductor was running, if that step is safe to repeat. Also restart '
+        "a machine whose agent's token was lost on its way. If false, "
         'Ironic fails the node.',
     ),
     cfg.BoolOpt(
