@@ -30,7 +30,8 @@ LOG = log.getLogger(__name__)
 _TASK = 'ironic.conductor.task_manager:TaskManager'
 _NODE_MODEL = 'ironic.db.sqlalchemy.models:Node'
 _RESERVE = 'ironic.db.sqlalchemy.api:Connection.reserve_node'
-_AGENT_COMMAND = 'ironic.drivers.modules.agent_client:AgentClient._command'
+# Ironic calls this for each try, and after a freeze a command's time-out leads to one.
+_AGENT_COMMAND = 'ironic.drivers.modules.agent_client:AgentClient._get_command_url'
 _DHCP = tuple(
     f'ironic.common.dhcp_factory:DHCPFactory.{name}'
     for name in ('update_dhcp', 'clean_dhcp')

@@ -11,7 +11,9 @@ from ironic.conductor import utils as conductor_utils
 from ironic.db.sqlalchemy import models
 from ironic.drivers.modules import agent_client
 from ironic.drivers.modules import fake
+import requests
 import sqlalchemy as sa
+import testtools
 
 from ironic_netboot.compat import database
 from ironic_netboot.compat import lock_seams
@@ -72,6 +74,20 @@ class FenceTest(agent_base.AgentTestCase):
         client.session = mock.Mock()
         self.assert_stopped(lambda task: client.power_off(task.node))
         client.session.post.assert_not_called()
+
+    def test_no_second_try_of_a_command_that_timed_out_in_the_freeze(self):
+        def freeze(*args, **kwargs):
+            self.take_lock_away()
+            raise requests.Timeout
+
+        client = agent_client.AgentClient()
+        client.session = mock.Mock(**{'post.side_effect': freeze})
+        with (
+            testtools.ExpectedException(exception.NodeLocked),
+            task_manager.acquire(self.context, self.node.uuid) as task,
+        ):
+            client.power_off(task.node)
+        client.session.post.assert_called_once()
 
     def test_no_removal_of_boot_files(self):
         self.write_script(self.node, '#!ipxe\n')
