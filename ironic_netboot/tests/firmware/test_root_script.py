@@ -1,5 +1,7 @@
 """How real iPXE takes the root script's paths, when things go wrong."""
 
+import pathlib
+
 from ironic_netboot.lab import client
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
@@ -65,15 +67,15 @@ class OutageTest(RootScriptTestCase):
         self.assertEqual(node.name, guest.node_name(vm.wait_for_guest()))
 
     def test_a_failing_script_is_retried_and_never_leads_to_the_fallback(self):
-        node = self.waiting_node()
+        node = self.enrol()
+        # Its kernel fails with the very error that means "unknown machine".
+        kernel = pathlib.Path(node.images.kernel.removeprefix('file://'))
+        kernel.write_text(f'#!ipxe\nchain {self.host.files.url}/missing\n')
+        self.api().begin(node, 'inspect')
         self.start_proxy()
-        path = self.host.script_path(node.uuid)
-        good = path.read_text()
-        # It fails with the very error that means "unknown machine".
-        path.write_text(f'#!ipxe\nchain {self.host.files.url}/missing\n')
         vm = self.power_on(node.mac)
         vm.wait_for_console("This machine's own script failed")
-        path.write_text(good)
+        (self.host.http_root / 'missing').write_text(guest.announcing_script(node.name))
         self.assertEqual(node.name, guest.node_name(vm.wait_for_guest()))
 
 
