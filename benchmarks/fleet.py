@@ -4,6 +4,8 @@ Preparing each through Ironic's API would take most of an hour.
 """
 
 import dataclasses
+import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -62,8 +64,18 @@ class Fleet:
                 node_row, port_row = rows[number % len(self._models)]
                 mac = '02:00:' + number.to_bytes(4).hex(':')
                 machine = Machine(str(uuid.uuid4()), mac, holder)
+                script = self._copy_files(model, machine)
+                info = json.loads(str(node_row['driver_internal_info']))
+                info['netboot_holder']['script_digest'] = hashlib.sha256(
+                    script
+                ).hexdigest()[:6]
                 node_id = _copy_row(
-                    cursor, 'nodes', node_row, uuid=machine.uuid, name=None
+                    cursor,
+                    'nodes',
+                    node_row,
+                    uuid=machine.uuid,
+                    name=None,
+                    driver_internal_info=json.dumps(info),
                 )
                 _copy_row(
                     cursor,
@@ -73,7 +85,6 @@ class Fleet:
                     address=mac,
                     node_id=node_id,
                 )
-                self._copy_files(model, machine)
                 self.machines.append(machine)
             database.commit()
 
@@ -85,7 +96,7 @@ class Fleet:
         cursor.execute('SELECT * FROM ports WHERE address = %s', [node.mac])
         return rows + list(cursor.fetchall())
 
-    def _copy_files(self, model: client.Node, machine: Machine) -> None:
+    def _copy_files(self, model: client.Node, machine: Machine) -> bytes:
         source, target = (
             machine.holder.script_path(each.uuid) for each in (model, machine)
         )
@@ -95,3 +106,4 @@ class Fleet:
         target.write_text(source.read_text().replace(model.uuid, machine.uuid))
         # The holder record knows the script by its time.
         shutil.copystat(source, target)
+        return target.read_bytes()

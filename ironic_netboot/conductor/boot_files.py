@@ -8,6 +8,7 @@ import enum
 import hashlib
 import json
 import os
+import re
 import time
 from typing import Any
 from typing import Self
@@ -25,6 +26,7 @@ from ironic_netboot.drivers.modules import script_file
 _MILLISECOND_NS = 1_000_000
 # The database rounds its times to seconds.
 _ROUNDING_MS = 1000
+_REQUEST_ID = re.compile(rb'ipa-global-request-id=(req-[0-9a-f-]{36})')
 _RAMDISK_INPUTS = ('deploy_kernel', 'deploy_ramdisk', 'rescue_kernel', 'rescue_ramdisk')
 _INSTANCE_INPUTS = ('kernel', 'ramdisk', 'boot_iso', 'ramdisk_kernel_arguments')
 
@@ -70,9 +72,9 @@ class Script:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def digest(self) -> str:
+    def content(self) -> bytes:
         with open(self.path, 'rb') as file:
-            return _digest(file.read(script_file.MAX_BYTES + 1))
+            return file.read(script_file.MAX_BYTES + 1)
 
     def sizes(self) -> dict[str, int]:
         """Return the size of each file in its folder, by name. A folder's is 0."""
@@ -131,21 +133,41 @@ def inputs_match(node: objects.Node, record: holder.Record) -> bool:
 
 def _damage(script: Script, record: holder.Record) -> str | None:
     """Say how the files differ from those that the record was made for."""
+    content, stamp = script.content(), script.stamp() or 0
+    # Anaconda's files cannot be rebuilt, so these are the best we have.
+    if holder.KICKSTART_FILE in record.files:
+        record = dataclasses.replace(record, sizes=())
+    elif stamp > record.stamp and _is_an_edit(script, content, record):
+        return None
+    elif not _is_recorded_script(content, stamp, record):
+        return 'has a script that is damaged, or from another operation'
     sizes = script.sizes()
     if lost := set(record.files) - set(sizes):
         return f'has lost {", ".join(sorted(lost))}'
-    if holder.KICKSTART_FILE in record.files:
-        # Anaconda's files cannot be rebuilt, so these are the best we have.
-        return None
-    if record.script_digest is None:
-        # An older release made the record. Its time is all there is to go by.
-        is_old = (script.stamp() or 0) < record.stamp
-        is_empty = not sizes[os.path.basename(script.path)]
-        return 'has an empty or outdated script' if is_old or is_empty else None
-    if script.digest() != record.script_digest:
-        return 'has a script that is damaged, or from another operation'
-    changed = [name for name in record.files if sizes[name] != record.size_of(name)]
+    changed = [
+        name for name in record.files if record.size_of(name) not in (None, sizes[name])
+    ]
     return f'has a wrong size for {", ".join(changed)}' if changed else None
+
+
+def _is_recorded_script(content: bytes, stamp: int, record: holder.Record) -> bool:
+    if record.script_digest is None:
+        # An older release made the record, so the time is all there is to go by.
+        return bool(content) and stamp == record.stamp
+    return _digest(content) == record.script_digest
+
+
+def _is_an_edit(script: Script, content: bytes, record: holder.Record) -> bool:
+    """Could an operator have written this on purpose? It is then served as it is."""
+    if _digest(content) == record.script_digest:
+        return False
+    # Ironic puts the ID of the request that began the operation into the script.
+    request_ids = set(_REQUEST_ID.findall(content))
+    if record.request_id and request_ids - {record.request_id.encode()}:
+        return False
+    # An editor ends a file with a line break. A full disk stops anywhere.
+    is_shorter = len(content) < (record.size_of(os.path.basename(script.path)) or 1)
+    return content.endswith(b'\n') or not is_shorter
 
 
 def save(node: objects.Node, record: holder.Record) -> None:
@@ -246,7 +268,7 @@ class BootFiles:
                 inputs=digest_inputs(node, kind),
                 files=tuple(sizes),
                 sizes=tuple(sizes.values()),
-                script_digest=Script.of(node).digest(),
+                script_digest=_digest(Script.of(node).content()),
                 request_id=request_id,
             )
         save(node, record)

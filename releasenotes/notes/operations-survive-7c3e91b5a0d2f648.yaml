@@ -19,9 +19,6 @@ upgrade:
   - |
     Each conductor sends a ``HEAD`` to its own ``[deploy]http_url``, at most once a
     second and only while it gets calls. The file server's access log shows them.
-  - |
-    A node's script that was edited on the conductor's disk now counts as damaged, and is
-    made again from the template.
 fixes:
   - |
     A conductor that is only busy no longer loses its nodes, and one whose file server is

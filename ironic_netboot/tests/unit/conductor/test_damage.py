@@ -76,7 +76,9 @@ class DamageTest(RealFilesTestCase):
     def test_a_folder_from_an_earlier_operation(self, copy):
         node = self.waiting()
         self.set_state(node, 'rescuing')
-        self.write_script(node, '#!ipxe\necho an earlier operation\n')
+        self.write_script(
+            node, f'#!ipxe\nkernel k ipa-global-request-id=req-{uuid.uuid4()}\n'
+        )
         (self.node_folder / 'rescue_kernel').touch()
         self.age_script(node, test_boot_files.HOUR_MS)
         backup = shutil.copytree(self.node_folder, self.folder / 'backup')
@@ -94,7 +96,7 @@ class DamageTest(RealFilesTestCase):
         self.app.get(base.URL, status=200)
         self.write_script(node, script)
         self.age_script(node, age)
-        self.assert_made_again('empty or outdated')
+        self.assert_made_again('damaged, or from another')
 
     @ddt.data('deleted', 'refusing', 'silent')
     def test_from_the_cache_when_the_source_is(self, how):
@@ -107,6 +109,18 @@ class DamageTest(RealFilesTestCase):
             self.server.server_close()
         shutil.rmtree(self.node_folder)
         self.assert_made_again('does not exist')
+
+    def test_a_script_that_a_full_disk_cut_short(self):
+        node = self.waiting()
+        self.write_script(node, self.whole['config'][:200])
+        self.age_script(node, -1000)
+        self.assert_made_again('damaged')
+
+    def test_an_operators_edit_is_served(self):
+        node = self.waiting()
+        self.write_script(node, self.whole['config'].replace('text', 'text debug'))
+        self.age_script(node, -1000)
+        self.assertIn('text debug', self.app.get(base.URL).text)
 
     def test_ironics_own_downloads_never_fall_back_on_the_cache(self):
         node = self.waiting()

@@ -86,8 +86,7 @@ class SecondFormatTest(test_boot_files.HolderTestCase):
         self.assert_refused('no-script', base.URL)
 
     def test_its_own_check_applies(self):
-        self.path.write_text('broken')
-        self.record(self.node)
+        self.path.write_text('broken\n')
         self.assertIn('it says so', self.assert_refused('invalid-script', URL))
 
     def test_it_is_taken_over(self):
