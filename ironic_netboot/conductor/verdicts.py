@@ -53,6 +53,8 @@ class Finding:
     #: True if the conductor itself said so.
     answered: bool = True
     fresh_for: float = FRESH_SECONDS
+    #: Tells a conductor that was seen to be busy from one that could not be asked.
+    has_pulse: bool = False
 
     @property
     def takes_work(self) -> bool:
@@ -94,7 +96,9 @@ def _examine(conductor: str) -> Finding:
         return Finding(Verdict.SERVING, fresh_for=_FRESH_SECONDS_IF_UNKNOWN)
     except rpcapi.ConductorSilent:
         if _has_pulse(conductor):
-            return Finding(Verdict.BUSY, 'it is slow to answer', answered=False)
+            return Finding(
+                Verdict.BUSY, 'it is slow to answer', answered=False, has_pulse=True
+            )
         return Finding(Verdict.GONE, 'it neither answers nor has a pulse', False)
     except rpcapi.ConductorUnreachable as error:
         return Finding(Verdict.GONE, redact.summary(error), answered=False)

@@ -9,7 +9,6 @@ from ironic_netboot.common import redact
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
-from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import report
@@ -106,7 +105,7 @@ def rpc(node: nodes.Node, observer: dry_run.Observer) -> Finding:
         elif isinstance(failure, rpcapi.ConductorDenied):
             cause = 'conductor-denied'
             fix = f'Put the credentials that {conductor} expects into [json_rpc].'
-        elif observer.finding and observer.finding.verdict is verdicts.Verdict.BUSY:
+        elif observer.finding and observer.finding.has_pulse:
             return report.failed(
                 'conductor-busy',
                 f'conductor {conductor} is alive but too busy to answer, so it keeps '

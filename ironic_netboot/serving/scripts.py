@@ -13,7 +13,6 @@ from ironic_netboot.common.mac import MAC
 from ironic_netboot.compat import database
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
-from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.serving import conductors
@@ -97,7 +96,7 @@ class NodeScripts:
             unanswered = isinstance(failure, rpcapi.ConductorUnreachable)
             if may_be_busy := unanswered or rpcapi.is_overloaded(failure):
                 finding = self._conductors.verdict(str(conductor), answers=False)
-                if finding and finding.verdict is verdicts.Verdict.BUSY:
+                if finding and finding.has_pulse:
                     raise Refusal(Reason.CONDUCTOR, f'{detail}; it is busy, not gone')
             # A holder that only lost its files can make them again itself.
             excluded = set() if absent else {str(conductor)}
