@@ -74,15 +74,17 @@ class ChaosTest(unittest.TestCase):
     def test_no_operation_is_lost(self):
         say(f'seed {SEED}: {OPERATIONS} operations')
         dice = random.Random(f'{SEED} operations')
-        with futures.ThreadPoolExecutor(NODES_AT_ONCE) as pool:
-            lives = {
-                each: pool.submit(self.live, each, dice.choice(operations.LIVES))
-                for each in self.site.machines
-            }
-            for fault in faults.schedule(SEED, site.HOSTS):
-                faults.inflict(fault, self.site, say)
-                if all(life.done() for life in lives.values()):
-                    break
+        pool = futures.ThreadPoolExecutor(NODES_AT_ONCE)
+        # If a host fails to start, the test must not wait for all the nodes.
+        self.addCleanup(pool.shutdown, wait=False, cancel_futures=True)
+        lives = {
+            each: pool.submit(self.live, each, dice.choice(operations.LIVES))
+            for each in self.site.machines
+        }
+        for fault in faults.schedule(SEED, site.HOSTS):
+            faults.inflict(fault, self.site, say)
+            if all(life.done() for life in lives.values()):
+                break
         for machine, life in lives.items():
             if life.result():
                 self.check_still_deployed(machine)

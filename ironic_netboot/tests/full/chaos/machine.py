@@ -34,6 +34,11 @@ class Machine:
         self._script_url = f'{api_url}/v1/boot/{self.mac}/boot.ipxe'
         self._button = threading.Lock()
         self._uptime = None
+        self._post_ends = 0
+
+    @property
+    def is_in_post(self):
+        return self.is_on and time.monotonic() < self._post_ends
 
     @property
     def is_on(self):
@@ -55,7 +60,9 @@ class Machine:
                 self._uptime = None
 
     def _boot(self, uptime):
-        uptime.sleep(self.random.uniform(*_POST_SECONDS))
+        seconds = self.random.uniform(*_POST_SECONDS)
+        self._post_ends = time.monotonic() + seconds
+        uptime.sleep(seconds)
         device, self.next_boot_device = self.next_boot_device, 'disk'
         if device == 'pxe' and (arguments := self._load_linux(uptime)):
             uptime.sleep(self.random.uniform(*_LINUX_SECONDS))

@@ -9,6 +9,7 @@ import random
 import shutil
 import struct
 
+from ironic_netboot import holder
 from ironic_netboot.conf import urls
 from ironic_netboot.lab import client
 from ironic_netboot.lab import cluster
@@ -169,3 +170,13 @@ class Site(contextlib.ExitStack):
                 [member.rpc.host],
             )
             return [f'{name} ({state})' for name, state in cursor]
+
+    def held_by(self, member):
+        """Return the waiting nodes whose boot files the host holds."""
+        with self._database.cursor() as cursor:
+            cursor.execute(
+                "SELECT name FROM nodes WHERE provision_state LIKE '%%wait%%' "
+                'AND JSON_VALUE(driver_internal_info, %s) = %s',
+                [f'$.{holder.KEY}.conductor', member.name],
+            )
+            return {name for (name,) in cursor}
