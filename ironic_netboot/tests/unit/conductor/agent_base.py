@@ -11,6 +11,7 @@ from ironic.conductor import task_manager
 from ironic.drivers.modules import agent_client
 from ironic.drivers.modules import fake
 
+from ironic_netboot.compat import lock_seams
 from ironic_netboot.tests.unit.conductor import test_boot_files
 
 STEPS = [
@@ -94,3 +95,5 @@ class AgentTestCase(test_boot_files.HolderTestCase):
         ):
             submit.return_value = futures.Future()
             call(self.context, *args, **kwargs)
+        # A conductor that is lost takes its memory of the lock with it.
+        lock_seams._HOLDS.clear()
