@@ -9,7 +9,6 @@ import time
 
 from ironic_netboot.common import exception
 from ironic_netboot.lab import guest
-from ironic_netboot.lab import process
 from ironic_netboot.lab.deploy import faults
 from ironic_netboot.lab.deploy import image
 from ironic_netboot.lab.deploy import site
@@ -117,15 +116,24 @@ class Operator:
         return [(old, new) for _, new, old in moves]
 
     def _wait(self, condition: Condition, what: str) -> timeline.Progress:
-        def probe() -> timeline.Progress | None:
+        # The time-out is for one step: a busy computer slows the whole tenfold.
+        place, deadline = None, 0.0
+        while True:
             node = self._watcher.look()
             if node.state.endswith('failed') and not node.locked_by:
                 raise exception.LabError(
                     f'{self._site.node.name} is in "{node.state}": {node.last_error}'
                 )
-            return node if condition(node) else None
-
-        return process.wait_for(probe, what, self._timeout)
+            if condition(node):
+                return node
+            if place != (node.state, node.step):
+                place = (node.state, node.step)
+                deadline = time.monotonic() + self._timeout
+            if time.monotonic() > deadline:
+                raise exception.LabError(
+                    f'gave up waiting for {what}: no progress in {self._timeout:g} s'
+                )
+            time.sleep(0.1)
 
     def _spring(self, ambush: faults.Ambush, has_ended: Condition) -> None:
         what = f'the moment "{ambush.fault.moment}"'
