@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 
-from ironic_netboot.lab.deploy import image
 from ironic_netboot.lab.deploy import site
 from ironic_netboot.lab.deploy import timeline
 
@@ -51,7 +50,6 @@ class Ambush:
         self._files = where.files[where.owner]
         self._console_before = len(where.server.console())
         self._power_before = len(where.server.power_requests())
-        self._downloads_before = len(self._files.image_downloads())
         if fault.moment in (Moment.KERNEL, Moment.IMAGE):
             self._files.slow_down(fault.moment)
 
@@ -73,10 +71,8 @@ class Ambush:
             case Moment.IMAGE:
                 return node.step == 'write_image' and self._files.is_sending()
             case Moment.HEARTBEAT:
-                # The image has left the host, and the next heartbeat will say so.
-                ended = self._files.image_downloads()[self._downloads_before :]
-                is_sent = any(size == image.SIZE for _, size in ended)
-                return node.step == 'write_image' and is_sent
+                # Ask the agent: nginx logs a download whose end is still on its way.
+                return node.step == 'write_image' and self._printed('Image streamed')
             case Moment.LOCK:
                 return node.step == 'tear_down_agent' and self._printed('Powering off')
 
