@@ -3,6 +3,9 @@ RESULTS ?= build/test-results
 NEWEST_IRONIC := 39.0.0
 OLDER_IRONICS := 35.0.1 35.1.0 36.0.0 37.0.0 38.0.0
 OLDEST_IRONIC := $(firstword $(OLDER_IRONICS))
+# These two do not start with the newest keystoneauth, which also has an option tls_ciphers.
+PINS_OF_37.0.0 := keystoneauth1==5.14.0 openstacksdk==4.19.1
+PINS_OF_38.0.0 := $(PINS_OF_37.0.0)
 
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
@@ -126,4 +129,5 @@ $(VENV)/.has-dev: $(PINS)
 # These serve one run, which compiles the few modules that it imports.
 $(VENV)-%/.has-test: $(PINS)
 	tools/install-venv $(@D) ironic==$* --editable '.[test]' sushy-tools --no-compile-bytecode
+	$(if $(PINS_OF_$*),CONSTRAINTS=/dev/null tools/install-venv $(@D) $(PINS_OF_$*) --no-compile-bytecode)
 	@touch $@

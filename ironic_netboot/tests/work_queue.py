@@ -15,7 +15,7 @@ import unittest
 import testtools
 
 # These go first: one that began late would keep the run waiting.
-_LONGEST = re.compile(r'neutron\.test_driver\.|test_check\.SiteTest$')
+_LONGEST = re.compile(r'neutron\.test_driver\.|\.test_deploy\.|test_check\.SiteTest$')
 
 
 def _claim(path):

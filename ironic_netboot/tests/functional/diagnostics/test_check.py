@@ -204,6 +204,8 @@ class SiteTest(CheckTestCase):
         self.assert_says('Conductors', f'{guarded.name} and this host', '[json_rpc]')
 
         stock.kill()
+        # Its next heartbeat would sign it on again.
+        guarded.kill()
         self.forget(guarded)
         self.check()
 
