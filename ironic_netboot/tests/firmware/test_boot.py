@@ -78,7 +78,7 @@ class IPv4Test(TwoConductors, base.KeaSiteTestCase):
             self.assertEqual(site.FALLBACK, guest.node_name(vm.wait_for_guest()))
 
 
-class IPv6Test(TwoConductors, base.KeaSiteTestCase):
+class IPv6Test_matrix(TwoConductors, base.KeaSiteTestCase):
     ipv6 = True
 
     def test_uefi_pxe(self):

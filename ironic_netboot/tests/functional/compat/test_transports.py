@@ -58,7 +58,7 @@ class JsonRpcTest(TransportTests, base.ClusterTestCase):
     pass
 
 
-class RabbitMQTest_matrix(TransportTests, base.ClusterTestCase):
+class RabbitMQTest(TransportTests, base.ClusterTestCase):
     transport = 'oslo'
 
     def test_an_api_with_no_database_of_its_own(self):

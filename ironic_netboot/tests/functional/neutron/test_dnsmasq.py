@@ -107,7 +107,7 @@ ROWS = {
 }
 
 
-class ComparisonTest(neutron_kea.KeaTestCase):
+class ComparisonTest_matrix(neutron_kea.KeaTestCase):
     maxDiff = None
 
     def test_each_difference_is_in_the_manual(self):
@@ -146,7 +146,7 @@ class ComparisonTest(neutron_kea.KeaTestCase):
                 )
 
 
-class SwitchTest(neutron_kea.KeaTestCase):
+class SwitchTest_matrix(neutron_kea.KeaTestCase):
     """Under rootwrap, which limits what each driver may kill."""
 
     def switch_to_kea(self, release):

@@ -31,7 +31,7 @@ class TwoAgents(neutron_kea.KeaTestCase):
         self.assertEqual(lease6.addresses, host.v6.renew(lease6).addresses)
 
 
-class ActiveActiveTest(TwoAgents):
+class ActiveActiveTest_matrix(TwoAgents):
     server_settings = {'DEFAULT': {'dhcp_agents_per_network': 2}}
 
     def server_of(self, agent):

@@ -6,7 +6,7 @@ from ironic_netboot.tests.functional.neutron.neutron_base import addresses
 from ironic_netboot.tests.functional.neutron.neutron_kea import packed
 
 
-class SegmentsTest(neutron_kea.KeaTestCase):
+class SegmentsTest_matrix(neutron_kea.KeaTestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()

@@ -247,7 +247,7 @@ class JsonRpcHolderFailureTest(HolderFailureTests, base.ClusterTestCase):
     pass
 
 
-class RabbitMQHolderFailureTest(HolderFailureTests, base.ClusterTestCase):
+class RabbitMQHolderFailureTest_matrix(HolderFailureTests, base.ClusterTestCase):
     transport = 'oslo'
 
 
