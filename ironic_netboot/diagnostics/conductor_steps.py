@@ -134,13 +134,6 @@ def script(
     node: nodes.Node, observer: dry_run.Observer, answer: str | Refusal
 ) -> Finding:
     conductor, failure = observer.called, observer.failure
-    if failure is None and isinstance(answer, Refusal) and observer.finding:
-        return report.failed(
-            'file-server',
-            f'conductor {conductor}: {observer.finding.reason}'
-            + _takeover(node, observer),
-            f'Start the file server of {conductor}.',
-        )
     if failure is None:
         on_disk = connections.conductor_is_out_of_reach()
         source = "read from this host's disk" if on_disk else f'sent by {conductor}'

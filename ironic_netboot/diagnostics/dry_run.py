@@ -60,11 +60,10 @@ class Observer(conductors.Conductors):
             self.failure = error
             raise
 
-    def verdict(self, conductor: str, answers: bool) -> verdicts.Finding:
-        finding = verdicts.settled(conductor)
-        if conductor == self.called:
-            self.finding = finding
-        return finding
+    def verdict(self, conductor: str, answers: bool) -> verdicts.Finding | None:
+        # If it answers, the report goes on to try the script's own URLs.
+        self.finding = None if answers else verdicts.settled(conductor)
+        return self.finding
 
     def start_takeover(
         self,
