@@ -18,6 +18,8 @@ from ironic.conductor import task_manager
 from ironic.conductor import utils as conductor_utils
 from ironic.drivers.modules import deploy_utils
 
+from ironic_netboot.compat import seams
+from ironic_netboot.compat import site_queries
 from ironic_netboot.conductor import history
 from ironic_netboot.conductor import repeatable
 from ironic_netboot.conf import CONF
@@ -82,15 +84,14 @@ def attach(manager: Any) -> None:
 
 
 def check(manager: Any, context: RequestContext) -> None:
-    rows = manager.iter_nodes(
-        fields=['driver_internal_info'],
-        filters={'provision_state_in': list(_STATES), 'reserved': False},
-    )
-    for uuid in [row[0] for row in rows if _is_due(row[-1])]:
+    # Not Ironic's iter_nodes, which would parse the record of every waiting node.
+    for row in site_queries.nodes_with_record(KEY, _STATES):
+        if not (_is_due(row.driver_internal_info) and seams.ring_gives(manager, row)):
+            continue
         with (
             contextlib.suppress(exception.NodeLocked, exception.NodeNotFound),
             task_manager.acquire(
-                context, uuid, retry=False, purpose='restarting the agent'
+                context, row.uuid, retry=False, purpose='restarting the agent'
             ) as task,
         ):
             if _is_due(task.node.driver_internal_info):
