@@ -102,6 +102,7 @@ def _fail(
 class BootApplication:
     def __init__(self) -> None:
         check_set_up()
+        seams.cache_controller_signatures()
         self._admitted = threading.Semaphore(conf.CONF.netboot.max_requests)
         # Context locals are global: ours would replace those of Ironic's pecan.
         self._pecan = pecan.Pecan(

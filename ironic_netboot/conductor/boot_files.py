@@ -1,14 +1,17 @@
 """A node's boot files on this conductor, held against the holder record."""
 
 from collections.abc import Callable
+from collections.abc import Iterable
 import contextlib
 import dataclasses
 import datetime
 import enum
+import functools
 import hashlib
 import json
 import os
 import re
+import stat
 import time
 from typing import Any
 from typing import Self
@@ -57,7 +60,7 @@ class Script:
     def of(cls, node: objects.Node) -> Self:
         return cls(node.uuid, formats.of_node(node))
 
-    @property
+    @functools.cached_property
     def path(self) -> str:
         return self.boot_format.handler.script_path(self.node_uuid)
 
@@ -73,16 +76,18 @@ class Script:
             return None
 
     def content(self) -> bytes:
-        with open(self.path, 'rb') as file:
+        # A buffer would only add system calls, on every boot's path.
+        with open(self.path, 'rb', buffering=0) as file:
             return file.read(script_file.MAX_BYTES + 1)
 
-    def sizes(self) -> dict[str, int]:
-        """Return the size of each file in its folder, by name. A folder's is 0."""
-        with os.scandir(self.folder) as entries:
-            return {
-                each.name: each.stat().st_size if each.is_file() else 0
-                for each in entries
-            }
+    def sizes(self, names: Iterable[str]) -> dict[str, int]:
+        """Return the size of each that is in its folder, by name. A folder's is 0."""
+        folder, found = self.folder, {}
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                info = os.stat(os.path.join(folder, name))
+                found[name] = info.st_size if stat.S_ISREG(info.st_mode) else 0
+        return found
 
 
 def _digest(content: bytes) -> str:
@@ -141,7 +146,7 @@ def _damage(script: Script, record: holder.Record) -> str | None:
         return None
     elif not _is_recorded_script(content, stamp, record):
         return 'has a script that is damaged, or from another operation'
-    sizes = script.sizes()
+    sizes = script.sizes(record.files)
     if lost := set(record.files) - set(sizes):
         return f'has lost {", ".join(sorted(lost))}'
     changed = [
@@ -219,16 +224,17 @@ class BootFiles:
     def check_servable(self, node: objects.Node) -> None:
         """Raise NotFound if the script here would not boot the node rightly."""
         standing = self.standing(node)
-        folder = Script.of(node).folder
+        script = Script.of(node)
+        folder = script.folder
         if standing is Standing.LEFT_OVER:
             raise exception.NotFound(f'{folder} is left over from an earlier operation')
         record = holder.live(node)
         if standing is not Standing.RECORDED or not record:
             return
-        if is_as_recorded(node) and not inputs_match(node, record):
+        if not inputs_match(node, record) and is_as_recorded(node):
             raise exception.NotFound(f'{folder} was made for other images or arguments')
         try:
-            damage = _damage(Script.of(node), record)
+            damage = _damage(script, record)
         except OSError as error:
             raise exception.TemporaryFailure(
                 f'cannot read {folder}: {error.strerror}'
@@ -261,7 +267,7 @@ class BootFiles:
         record = holder.Record.tombstone(node, stamp, kind)
         if kind and Script.of(node).stamp() is not None:
             os.utime(Script.of(node).path, ns=(stamp * _MILLISECOND_NS,) * 2)
-            sizes = dict(sorted(Script.of(node).sizes().items()))
+            sizes = Script.of(node).sizes(sorted(os.listdir(Script.of(node).folder)))
             record = dataclasses.replace(
                 record,
                 conductor=self.conductor,

@@ -34,7 +34,7 @@ def check_size(size: int) -> None:
 def read(path: str, check: Callable[[str], str]) -> str:
     """Return the checked script, or raise an error that can cross Ironic's RPC."""
     try:
-        with open(path, 'rb') as file:
+        with open(path, 'rb', buffering=0) as file:
             content = file.read(MAX_BYTES + 1)
         check_size(len(content))
         return check(content.decode())
