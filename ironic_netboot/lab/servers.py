@@ -171,25 +171,38 @@ def haproxy(
 ) -> process.Process:
     """Return a load balancer that drops a failed back end within seconds."""
     config = folder / 'haproxy.conf'
+    servers = ''.join(f'  server {back.host} {back}\n' for back in backs)
+    tracked = ''.join(
+        f'  server {back.host} {back} track api/{back.host}\n' for back in backs
+    )
     config.write_text(
         f"""\
 global
   maxconn 500
   log stdout local0
-listen api
-  bind {front}
+defaults
   mode http
   log global
-  option httplog
-  option httpchk GET {health_path}
+  option forwardfor
   option redispatch 1
   timeout connect 1s
-  timeout check 3s
   timeout client 2m
+frontend all
+  bind {front}
+  option httplog
+  use_backend boot if {{ path_beg /v1/boot/ }}
+  default_backend api
+backend api
+  option httpchk GET {health_path}
+  timeout check 3s
   timeout server 2m
   default-server check inter 1s fall 2 rise 1 on-marked-down shutdown-sessions
-"""
-        + ''.join(f'  server {back.host} {back}\n' for back in backs)
+{servers}
+# Firmware asks for the root script only once, so that request must not fail.
+backend boot
+  timeout server 3s
+  retry-on all-retryable-errors
+{tracked}"""
     )
     program = process.require_program('haproxy', 'haproxy')
     return process.Process('haproxy', [program, '-db', '-f', config], folder)
