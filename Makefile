@@ -10,12 +10,12 @@ PINS_OF_38.0.0 := $(PINS_OF_37.0.0)
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
-BENCHMARKS := boot_storm dhcp neutron host_loss
+BENCHMARKS := boot_storm status dhcp neutron host_loss
 
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
 MATRIX := _matrix\b
 FULL_TESTS := ^$(TESTS)\.full\.
-HOST_LOSS_TESTS := $(FULL_TESTS)test_host_loss\.
+HOST_LOSS_TESTS := $(FULL_TESTS)test_(host_loss|stuck)\.
 
 # What an older Ironic runs, beside the unit tests: modules in tests/functional.
 IRONIC_TESTS := cmd/test_combined conductor/test_takeover
@@ -36,7 +36,7 @@ help:
 	@echo 'make test-ironic  the older releases of Ironic (or one: test-ironic-37.0.0)'
 	@echo 'make test-matrix  further Kea releases, databases and transports (ARGS=REGEX)'
 	@echo 'make test-release a cluster mixed with the last release, and the wheel'
-	@echo 'make test-host-loss  real deployments that lose a host (ARGS=REGEX)'
+	@echo 'make test-host-loss  real deployments that lose a host, or are stuck (ARGS=REGEX)'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
 	@echo 'make lint         ruff, mypy and import-linter'
@@ -89,6 +89,7 @@ $(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
 # The first word of ARGS picks one. All but boot_storm need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
 bench: run_as_neutron = $(run_as_dhcp)
+bench: run_as_status = $(run_as_dhcp)
 bench: run_as_host_loss = $(run_as_dhcp)
 bench: packages $(VENV)/.has-dev
 	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \

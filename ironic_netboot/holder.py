@@ -90,6 +90,10 @@ def boot_interface_of(node: Node) -> str | None:
     return (node.instance_info or {}).get('boot_interface') or node.boot_interface
 
 
+def boots_by_dhcp(node: Node) -> bool:
+    return boot_interface_of(node) in ('pxe', 'ipxe', 'http', 'http-ipxe')
+
+
 def operation_of(node: Node) -> Operation | None:
     """Return the operation under way, if it is one that Ironic boots a node for."""
     operation = _OPERATION_OF.get(node.provision_state)

@@ -58,6 +58,7 @@ NAMES = {
     'diagnostics.dry_run:conductor_is_out_of_reach': (
         'compat.connections:conductor_is_out_of_reach'
     ),
+    'diagnostics.kea_steps:SELF_TEST_SECONDS': 'conf:SELF_TEST_SECONDS',
     'dnsmasq.values:MATCH_ONLY': '_released.option_sets:MATCH_ONLY',
     'dnsmasq.values:TYPES': '_released.option_sets:TYPES',
     'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',

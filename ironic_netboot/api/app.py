@@ -16,12 +16,14 @@ import pecan
 from ironic_netboot import conf
 from ironic_netboot.api import client_address
 from ironic_netboot.api.controllers import root
+from ironic_netboot.api.controllers.v1 import boot
 from ironic_netboot.common import exception
 from ironic_netboot.common import metrics
 from ironic_netboot.common import redact
 from ironic_netboot.compat import seams
 from ironic_netboot.conf import urls
 from ironic_netboot.drivers.modules import root_script as root_template
+from ironic_netboot.serving import request_trail
 from ironic_netboot.serving import root_script
 from ironic_netboot.serving.refusal import Reason
 from ironic_netboot.serving.refusal import Refusal
@@ -55,10 +57,6 @@ def check_set_up() -> None:
     conf.validate()
     seams.require(seams.API_SEAMS)
     root_template.render(root_script.SAME_HOST, served_by_api=True)
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else text.encode('unicode_escape').decode()
 
 
 def _check_request(environ: WSGIEnvironment) -> None:
@@ -122,7 +120,7 @@ class BootApplication:
     ) -> Iterable[bytes]:
         """Answer, without blocking, a request that the server has no room for."""
 
-        def refuse(method: str, path: str, start_response: StartResponse) -> NoReturn:
+        def refuse(*request: object) -> NoReturn:
             raise Refusal(Reason.OVERLOAD, "the listener's queue is full")
 
         return self._answer(environ, start_response, refuse)
@@ -132,27 +130,35 @@ class BootApplication:
     ) -> Iterable[bytes]:
         """Answer on Ironic's own port, which its operator may close to machines."""
 
-        def refuse(method: str, path: str, start_response: StartResponse) -> NoReturn:
+        def refuse(*request: object) -> NoReturn:
             raise Refusal(Reason.TURNED_OFF, '[api]enable_ramdisk_endpoints is false')
 
         # Older releases of Ironic lack the option.
         is_open = getattr(conf.CONF.api, 'enable_ramdisk_endpoints', True)
-        return self._answer(environ, start_response, self._admit if is_open else refuse)
+        if not is_open:
+            return self._answer(environ, start_response, refuse)
+        return self(environ, start_response)
 
     def _answer(
         self,
         environ: WSGIEnvironment,
         start_response: StartResponse,
-        serve: Callable[[str, str, StartResponse], Iterable[bytes]],
+        serve: Callable[
+            [str, str, request_trail.Asker, StartResponse], Iterable[bytes]
+        ],
     ) -> Iterable[bytes]:
         arrival = environ.get(ARRIVAL) or time.monotonic()
         method, path = environ['REQUEST_METHOD'], environ.get('PATH_INFO', '')
         client = client_address.of(environ)
-        request = _printable(f'{method} {path}'[:_MAX_LOGGED_LENGTH])
+        request = redact.printable(f'{method} {path}'[:_MAX_LOGGED_LENGTH])
         is_health = path == urls.HEALTH_PATH and method in _METHODS
         try:
             _check_request(environ)
-            body = serve(method, path, start_response)
+            asker = request_trail.Asker(
+                str(client or 'an unknown address'),
+                environ.get('QUERY_STRING') == root_template.FAILED_DOWNLOAD_QUERY,
+            )
+            body = serve(method, path, asker, start_response)
         except Refusal as error:
             refusal = error
         except Exception as error:
@@ -169,7 +175,7 @@ class BootApplication:
         LOG.log(
             logging.INFO if refusal.reason in _ORDINARY else logging.WARNING,
             'Refused %s from %s (%s): %s',
-            *(request, client, refusal.reason, _printable(str(refusal))),
+            *(request, client, refusal.reason, redact.printable(str(refusal))),
         )
         if is_health:
             return _fail(method, start_response, HTTPStatus.SERVICE_UNAVAILABLE)
@@ -178,7 +184,11 @@ class BootApplication:
         return _fail(method, start_response, HTTPStatus.NOT_FOUND, refusal.retry_after)
 
     def _admit(
-        self, method: str, path: str, start_response: StartResponse
+        self,
+        method: str,
+        path: str,
+        asker: request_trail.Asker,
+        start_response: StartResponse,
     ) -> Iterable[bytes]:
         # No header, query or body can change the answer, so pecan gets none.
         environ = {
@@ -187,6 +197,7 @@ class BootApplication:
             'SERVER_NAME': 'netboot',
             'SERVER_PORT': '80',
             'wsgi.url_scheme': 'http',
+            boot.ASKER: asker,
         }
         counted = path != urls.HEALTH_PATH
         if counted and not self._admitted.acquire(blocking=False):

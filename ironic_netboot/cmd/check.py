@@ -5,16 +5,11 @@ import logging
 import sys
 
 from ironic_netboot.cmd import ironic_conf
+from ironic_netboot.cmd import on_site
 from ironic_netboot.common import exception
 
 # oslo.upgradecheck's code for "no check ran". Our usual 1 would mean a warning.
 _NOT_RUN = 255
-
-
-def _seconds(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and 1 <= int(text) <= 60):
-        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number from 1 to 60')
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--json', action='store_true', help='print JSON, not a table')
     parser.add_argument(
         '--timeout',
-        type=_seconds,
+        type=on_site.seconds(60),
         default=10,
         metavar='SECONDS',
         help='how long to wait for a conductor, or an HTTP or TFTP server '

@@ -3,14 +3,17 @@
 import argparse
 from collections.abc import Sequence
 from importlib import metadata
+import os
 import sys
 from typing import NoReturn
 import warnings
 
 from ironic_netboot.cmd import check
+from ironic_netboot.cmd import drain
 from ironic_netboot.cmd import explain
 from ironic_netboot.cmd import kea
 from ironic_netboot.cmd import lab
+from ironic_netboot.cmd import status
 from ironic_netboot.common import exception
 
 
@@ -35,6 +38,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     explain.add_arguments(
         commands.add_parser('explain', help='say why a machine does not boot')
     )
+    status.add_arguments(
+        commands.add_parser('status', help='show where every machine stands')
+    )
+    drain.add_arguments(
+        commands.add_parser('drain', help='empty a conductor for maintenance')
+    )
     kea.add_arguments(commands.add_parser('kea', help='work with ISC Kea'))
     lab.add_arguments(
         commands.add_parser('lab', help='boot machines on a throw-away Ironic')
@@ -50,3 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # A reader such as head has seen enough. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -20,3 +20,8 @@ def url(text: str) -> str:
         # Either may hold the other's separator, so no part is surely harmless.
         return f'{match[0]}***'
     return match[0] + ('***@' if at else '') + re.sub(r'([?#]).+', r'\1***', place)
+
+
+def printable(text: str) -> str:
+    """Spell out line breaks and escapes, which a terminal or a log would obey."""
+    return text if text.isprintable() else text.encode('unicode_escape').decode()

@@ -43,9 +43,11 @@ def _engine() -> sa.Engine:
     return _mysql_engine(url) if is_mysql else enginefacade.writer.get_engine()
 
 
-def write(statement: sa.Executable) -> None:
+def write(
+    statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None
+) -> None:
     with _engine().begin() as connection:
-        connection.execute(statement)
+        connection.execute(statement, rows)
 
 
 def read(query: sa.Executable, values: Mapping[str, Any]) -> Sequence[Sequence[Any]]:

@@ -33,9 +33,12 @@ class Node:
     driver_internal_info: dict[str, Any] | None
     #: Only its ``boot_interface``: the rest can hold a large config drive.
     instance_info: dict[str, Any] | None = None
+    id: int | None = None
 
 
-_FIELDS = [field.name for field in dataclasses.fields(Node)][:-1]
+_FIELDS = [
+    field.name for field in dataclasses.fields(Node) if field.name != 'instance_info'
+]
 _NODES, _PORTS = models.Node.__table__, models.Port.__table__
 _BY_MAC = (
     sa.select(*(_NODES.c[name] for name in _FIELDS), node_row.BOOT_OVERRIDE)

@@ -119,6 +119,22 @@ class BootConductorAPI(rpcapi.ConductorAPI):
         """Return whether the conductor is ``draining``, and any ``files_problem``."""
         return self._call(context, topic, 'get_netboot_health')
 
+    def take_over_image(
+        self, context: RequestContext, node_id: str, topic: str
+    ) -> None:
+        self._call(context, topic, 'take_over_image', node_id=node_id)
+
+    def describe_netboot_host(
+        self, context: RequestContext, topic: str
+    ) -> dict[str, Any]:
+        """Return its ``addresses``, and how many ``downloads`` are under way."""
+        return self._call(context, topic, 'describe_netboot_host')
+
+    def set_netboot_drained(
+        self, context: RequestContext, drained: bool, topic: str
+    ) -> None:
+        self._call(context, topic, 'set_netboot_drained', drained=drained)
+
     def _call(
         self, context: RequestContext, topic: str | None, method: str, **arguments: Any
     ) -> Any:

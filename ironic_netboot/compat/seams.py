@@ -65,6 +65,7 @@ CONDUCTOR_SEAMS = (
     *_RPC_DISPATCHERS,
     f'{_MANAGER}._spawn_worker',
     f'{_MANAGER}._mapped_to_this_conductor',
+    f'{_MANAGER}._register_and_validate_hardware_interfaces',
 )
 
 
@@ -205,6 +206,28 @@ def ring_order(conductor_api: Any, node: Any, excluded: set[str]) -> list[str]:
     ):
         found += following
     return found
+
+
+def keep_out_of_rings(manager: Any, is_out: Callable[[], bool]) -> None:
+    """A ring has the conductors that have registered interfaces for its type."""
+    register = manager._register_and_validate_hardware_interfaces
+    is_mapped = manager._mapped_to_this_conductor
+
+    def register_unless_out(hardware_types: Any) -> None:
+        if is_out():
+            manager.conductor.unregister_all_hardware_interfaces()
+        else:
+            register(hardware_types)
+
+    manager._register_and_validate_hardware_interfaces = register_unless_out
+    # Ironic's own raises an error if no ring has any conductor left.
+    manager._mapped_to_this_conductor = lambda *node: not is_out() and is_mapped(*node)
+
+
+def register_again(manager: Any) -> None:
+    hardware_types = patching.get('ironic.common.driver_factory:hardware_types')()
+    manager._register_and_validate_hardware_interfaces(hardware_types)
+    manager.ring_manager.reset()
 
 
 def is_shutting_down(manager: Any) -> bool:

@@ -6,6 +6,8 @@ is in ``driver_internal_info`` for the length of a deployment, and holds nothing
 ``instance_info`` does not.
 """
 
+from __future__ import annotations
+
 import dataclasses
 import hashlib
 import json
@@ -13,10 +15,13 @@ from typing import Any
 
 from ironic import objects
 
+from ironic_netboot import holder
+
 __all__: list[str] = []
 
 KEY = 'netboot_image'
 FORMAT = 1
+_WRITE_IMAGE = ('deploy', 'write_image')
 #: The fields of ``instance_info`` that describe the image's bytes.
 CONTENT_FIELDS = (
     'image_checksum',
@@ -62,3 +67,19 @@ def put(node: objects.Node, record: Record) -> None:
 def drop(node: objects.Node) -> None:
     if KEY in node.driver_internal_info:
         node.del_driver_internal_info(KEY)
+
+
+def server_of(node: holder.Node) -> str | None:
+    """Return the conductor on record, without the check that needs the whole node."""
+    return ((node.driver_internal_info or {}).get(KEY) or {}).get('conductor')
+
+
+def steps_until_write(node: holder.Node) -> int:
+    """Return 0 if the image is being written, and less once it is."""
+    info = node.driver_internal_info or {}
+    names = [
+        (each['interface'], each['step']) for each in info.get('deploy_steps') or ()
+    ]
+    if _WRITE_IMAGE not in names:
+        return -1
+    return names.index(_WRITE_IMAGE) - (info.get('deploy_step_index') or 0)

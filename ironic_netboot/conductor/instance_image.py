@@ -18,6 +18,7 @@ from ironic.common import async_steps
 from ironic.common import exception
 from ironic.common import states
 from ironic.conductor import deployments
+from ironic.conductor import task_manager
 from ironic.conductor.task_manager import TaskManager
 from ironic.drivers import utils as driver_utils
 from ironic.drivers.modules import agent_client
@@ -36,6 +37,8 @@ from ironic_netboot.conf import CONF
 __all__: list[str] = []
 
 MAX_FAILURES = 5
+# A drain must leave some of those for when the agent needs the image.
+_MAX_FAILURES_AHEAD = 2
 # The agent reports a refused connection as the last of these.
 _DOWNLOAD_ERRORS = (
     'ImageDownloadError',
@@ -44,24 +47,12 @@ _DOWNLOAD_ERRORS = (
     'CommandExecutionError',
 )
 _HASH = 'image_os_hash_value'
-_WRITE_IMAGE = ('deploy', 'write_image')
 
 
 def _served_size(node_uuid: str) -> int | None:
     with contextlib.suppress(OSError):
         return os.path.getsize(os.path.join(image_seams.served_folder(), node_uuid))
     return None
-
-
-def _steps_until_write(node: objects.Node) -> int:
-    """Return 0 if the image is being written, and less once it is."""
-    info = node.driver_internal_info
-    names = [
-        (each['interface'], each['step']) for each in info.get('deploy_steps') or ()
-    ]
-    if _WRITE_IMAGE not in names:
-        return -1
-    return names.index(_WRITE_IMAGE) - (info.get('deploy_step_index') or 0)
 
 
 def _download_error(task: TaskManager) -> str | None:
@@ -129,18 +120,14 @@ class InstanceImages:
             return False
         if not (record and CONF.netboot.enable_takeover):
             return True
-        remaining = _steps_until_write(node)
+        remaining = image_record.steps_until_write(node)
         if remaining < 0 or record.failures >= MAX_FAILURES:
             return True
         error = _download_error(task) if remaining == 0 else None
         if not error and (remaining == 0 or self._is_served(node, record)):
             return True
-        self._making.add(node.uuid)
-        try:
-            if not self._take_over(task, record, bool(error)):
-                return False
-        finally:
-            self._making.discard(node.uuid)
+        if not self._take_over(task, record, bool(error)):
+            return False
         if not error:
             return True
         history.add(
@@ -153,6 +140,25 @@ class InstanceImages:
         deployments.continue_node_deploy(task)
         return False
 
+    def take_over_ahead(self, node_uuid: str) -> None:
+        """Take over an image that no agent is fetching yet, from a live conductor."""
+        with (
+            contextlib.suppress(exception.NodeLocked, exception.NodeNotFound),
+            task_manager.acquire(
+                downloads.TakeoverContext(), node_uuid, purpose='image takeover'
+            ) as task,
+        ):
+            node, record = task.node, image_record.current(task.node)
+            if (
+                record
+                and node.uuid not in self._making
+                and record.conductor != self._conductor
+                and record.failures < _MAX_FAILURES_AHEAD
+                and node.provision_state == states.DEPLOYWAIT
+                and image_record.steps_until_write(node) > 0
+            ):
+                self._take_over(task, record, agent_failed=False)
+
     def _is_served(self, node: objects.Node, record: image_record.Record) -> bool:
         if record.conductor == self._conductor:
             return _served_size(node.uuid) == record.size
@@ -163,15 +169,18 @@ class InstanceImages:
     ) -> bool:
         """Make the image with no lock. Return True if the node now has its URL."""
         step, made, failure = task.node.deploy_step, None, None
-        task.downgrade_lock()
+        self._making.add(uuid := task.node.uuid)
         try:
-            made = self._make(task, record)
-        except Exception as error:
-            failure = redact.summary(error)
-        try:
+            task.downgrade_lock()
+            try:
+                made = self._make(task, record)
+            except Exception as error:
+                failure = redact.summary(error)
             task.upgrade_lock(retry=True)
         except exception.NodeLocked:
             return False
+        finally:
+            self._making.discard(uuid)
         node = task.node
         if (
             node.provision_state != states.DEPLOYWAIT

@@ -18,9 +18,13 @@ from ironic_netboot import bulkhead
 from ironic_netboot import holder
 from ironic_netboot.compat import node_row
 from ironic_netboot.compat import seams
+from ironic_netboot.conductor import agent_trail
 from ironic_netboot.conductor import boot_files
+from ironic_netboot.conductor import drain_switch
 from ironic_netboot.conductor import health
+from ironic_netboot.conductor import host_facts
 from ironic_netboot.conductor import image_sweep
+from ironic_netboot.conductor import instance_image
 from ironic_netboot.conductor import lockout
 from ironic_netboot.conductor import recovery
 from ironic_netboot.conductor import sweep
@@ -99,7 +103,13 @@ class NetbootConductorManager(manager.ConductorManager):
 
         self._sweep_boot_files = sweep_boot_files
         seams.watch_state_changes(kea.follow_state, recovery.note_event)
-        recovery.attach(self)
+        images = instance_image.InstanceImages(self.host)
+        recovery.attach(self, images)
+        self._image_takeovers = takeover.TakeoverQueue(
+            lambda node_uuid, _: images.take_over_ahead(node_uuid),
+            functools.partial(seams.spawn_worker, self),
+        )
+        self._drain = drain_switch.DrainSwitch(self)
 
         @periodics.periodic(
             CONF.kea.sync_interval, run_immediately=True, enabled=kea.is_chosen()
@@ -115,16 +125,28 @@ class NetbootConductorManager(manager.ConductorManager):
             self._pulse.start()
 
     def del_host(self, *args: Any, **kwargs: Any) -> None:
-        if hasattr(self, '_takeovers'):
+        if hasattr(self, '_image_takeovers'):
             self._takeovers.close()
+            self._image_takeovers.close()
             self._pulse.stop()
         super().del_host(*args, **kwargs)
 
     def get_netboot_health(self, context: RequestContext) -> dict[str, Any]:
         return {
-            'draining': seams.is_shutting_down(self),
+            'draining': seams.is_shutting_down(self) or self._drain.is_on,
+            'drained': self._drain.is_on,
             'files_problem': self._file_health.problem(),
         }
+
+    def describe_netboot_host(self, context: RequestContext) -> dict[str, Any]:
+        return {
+            'addresses': host_facts.addresses(),
+            'downloads': host_facts.downloads(),
+        }
+
+    @messaging.expected_exceptions(exception.IronicException)
+    def set_netboot_drained(self, context: RequestContext, drained: bool) -> None:
+        self._drain.set(drained)
 
     @messaging.expected_exceptions(exception.IronicException)
     def get_boot_config(
@@ -166,17 +188,29 @@ class NetbootConductorManager(manager.ConductorManager):
         """Queue a takeover from the holder that the record with ``stamp`` names.
 
         :raises: NoFreeConductorWorker if this conductor cannot take more.
-        :raises: TemporaryFailure if takeover is turned off here.
+        :raises: TemporaryFailure if takeover is turned off here, or it is drained.
         """
+        self._check_takes_over()
+        self._takeovers.add(node_id, stamp)
+
+    @messaging.expected_exceptions(exception.IronicException)
+    def take_over_image(self, context: RequestContext, node_id: str) -> None:
+        """Queue a takeover of an instance image that no agent is fetching yet."""
+        self._check_takes_over()
+        self._image_takeovers.add(node_id, 0)
+
+    def _check_takes_over(self) -> None:
         if not CONF.netboot.enable_takeover:
             raise exception.TemporaryFailure('takeover is turned off')
-        self._takeovers.add(node_id, stamp)
+        if self._drain.is_on:
+            raise exception.TemporaryFailure('this conductor is drained')
 
     @messaging.expected_exceptions(exception.NodeLocked)
     def get_node_with_token(
         self, context: RequestContext, node_id: int | str
     ) -> objects.Node:
         node = super().get_node_with_token(context, node_id)
+        agent_trail.note_call(node, 'a lookup')
         if node.driver_internal_info.get('agent_secret_token') == '******':
             lockout.note_second_lookup(context, node)
         return node

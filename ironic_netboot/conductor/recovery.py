@@ -10,6 +10,7 @@ from ironic_netboot.compat import image_seams
 from ironic_netboot.compat import lock_seams
 from ironic_netboot.compat import step_seams
 from ironic_netboot.conductor import agent_certificate
+from ironic_netboot.conductor import agent_trail
 from ironic_netboot.conductor import downloads
 from ironic_netboot.conductor import image_record
 from ironic_netboot.conductor import instance_image
@@ -24,8 +25,7 @@ SEAMS = (*image_seams.SEAMS, *lock_seams.SEAMS, *step_seams.SEAMS)
 _EVENTS_WITHIN_AN_OPERATION = ('wait', 'resume', 'hold', 'unhold')
 
 
-def attach(manager: Any) -> None:
-    images = instance_image.InstanceImages(manager.host)
+def attach(manager: Any, images: instance_image.InstanceImages) -> None:
     image_seams.around_fetch(downloads.fetch_or_use_cache)
     image_seams.around_image_preparation(images.around_preparation)
     image_seams.add_agent_options(instance_image.agent_options)
@@ -47,5 +47,6 @@ def note_event(task: TaskManager, event: str, work: Sequence[Any]) -> None:
     progress.note_event(task, event, work)
     agent_certificate.share(task.node, event)
     lockout.forget(task.node)
+    agent_trail.note_event(task.node, event)
     if event not in _EVENTS_WITHIN_AN_OPERATION:
         image_record.drop(task.node)

@@ -40,7 +40,7 @@ class Verdict(enum.StrEnum):
     SERVING = 'serving'
     #: Alive, but slow to answer. It keeps its nodes.
     BUSY = 'busy'
-    #: Shutting down. It serves what it holds, and gets nothing new.
+    #: Drained, or shutting down. It serves what it holds, and gets nothing new.
     DRAINING = 'draining'
     #: It or its file server is lost. Others take its nodes.
     GONE = 'gone'
@@ -55,6 +55,8 @@ class Finding:
     fresh_for: float = FRESH_SECONDS
     #: Tells a conductor that was seen to be busy from one that could not be asked.
     has_pulse: bool = False
+    #: It runs without the plug-in, or with a release that gives no verdict.
+    is_older: bool = False
 
     @property
     def takes_work(self) -> bool:
@@ -93,7 +95,9 @@ def _examine(conductor: str) -> Finding:
         api = _api()
         health = api.get_netboot_health(RequestContext(), api.topic_of(conductor))
     except rpcapi.PluginMissing:
-        return Finding(Verdict.SERVING, fresh_for=_FRESH_SECONDS_IF_UNKNOWN)
+        return Finding(
+            Verdict.SERVING, fresh_for=_FRESH_SECONDS_IF_UNKNOWN, is_older=True
+        )
     except rpcapi.ConductorSilent:
         if _has_pulse(conductor):
             return Finding(
@@ -105,7 +109,8 @@ def _examine(conductor: str) -> Finding:
     if problem := health['files_problem']:
         return Finding(Verdict.GONE, problem)
     if health['draining']:
-        return Finding(Verdict.DRAINING, 'it is shutting down')
+        why = 'it was drained' if health.get('drained') else 'it is shutting down'
+        return Finding(Verdict.DRAINING, why)
     return Finding(Verdict.SERVING)
 
 

@@ -9,6 +9,8 @@ from ironic_netboot.conf import kea
 from ironic_netboot.conf import types
 
 CONF = cfg.CONF
+# A large server tests its memory for minutes before its firmware asks for DHCP.
+SELF_TEST_SECONDS = 600
 
 _PROVISION_STATES = sorted(
     {*states.STABLE_STATES, *states.UNSTABLE_STATES, *states.FAILURE_STATES}
@@ -159,6 +161,20 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
         max=86400,
         help='Roughly how many seconds the root script keeps trying before it '
         'reboots the machine.',
+    ),
+    cfg.IntOpt(
+        'self_test_time',
+        default=SELF_TEST_SECONDS,
+        min=1,
+        help='Seconds that a machine may take from power-on to DHCP, before the '
+        'reports call it stuck. Nothing but the reports goes by it.',
+    ),
+    cfg.IntOpt(
+        'stuck_after',
+        default=300,
+        min=1,
+        help='Seconds that a machine may take from DHCP to its script, and from '
+        "there to its agent's first call, before the reports call it stuck.",
     ),
 ]
 

@@ -11,6 +11,13 @@ OPTS: list[cfg.Opt] = [
         'unix:///PATH. List every server of a pair, and both daemons if each '
         'has a channel of its own.',
     ),
+    cfg.ListOpt(
+        'config_files',
+        default=['/etc/kea/kea-dhcp4.conf', '/etc/kea/kea-dhcp6.conf'],
+        help='Where a Kea on this host has its configuration. While [kea]urls is not '
+        'set, the reports look for a running Kea with each of these files that names '
+        'the boot API.',
+    ),
     cfg.StrOpt('username', help="The user for basic authentication on Kea's channels."),
     cfg.StrOpt('password', secret=True, help='The password of that user.'),
     cfg.StrOpt('cafile', help="The authority that signed Kea's certificate, in PEM."),

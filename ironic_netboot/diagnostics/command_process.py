@@ -29,7 +29,7 @@ def _check_database_setting(connection: str | None) -> None:
         )
 
 
-def connect() -> None:
+def connect(needs_database: bool = False) -> None:
     seams.require(seams.API_SEAMS)
     try:
         connections.start_rpc()
@@ -37,7 +37,11 @@ def connect() -> None:
         raise exception.InvalidConfiguration(
             '[DEFAULT]transport_url is not the URL of a message broker'
         ) from None
-    if CONF.use_rpc_for_database and CONF.rpc_transport != 'none':
+    if (
+        CONF.use_rpc_for_database
+        and CONF.rpc_transport != 'none'
+        and not needs_database
+    ):
         connections.choose_database()
     else:
         _check_database_setting(CONF.database.connection)

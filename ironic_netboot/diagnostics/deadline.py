@@ -8,8 +8,8 @@ from typing import TypeVar
 T = TypeVar('T')
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
-    """Raise TimeoutError once the time is up, and leave the call to end by itself."""
+def start(call: Callable[[], T]) -> futures.Future[T]:
+    """Run it on a thread that, unlike a pool's, does not hold up the process's exit."""
     answer: futures.Future[T] = futures.Future()
 
     def run() -> None:
@@ -19,4 +19,9 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             answer.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return answer.result(seconds)
+    return answer
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """Raise TimeoutError once the time is up, and leave the call to end by itself."""
+    return start(call).result(seconds)

@@ -10,6 +10,7 @@ import types
 from ironic import objects
 from ironic.common import exception
 from ironic.common.context import RequestContext
+from ironic.drivers.base import BootInterface
 
 from ironic_netboot import holder
 from ironic_netboot.compat import connections
@@ -94,7 +95,7 @@ class Observer(conductors.Conductors):
             raise rpcapi.ConductorUnreachable('it is not in the hash ring')
         boot_format = formats.of_interface(holder.boot_interface_of(node))
         if boot_format is None:
-            if _serves_files(holder.boot_interface_of(node)):
+            if serves_files(holder.boot_interface_of(node)):
                 raise OutOfSight('only the conductor can run its boot interface')
             raise exception.UnsupportedDriverExtension(
                 driver=node.driver, extension='get_boot_config'
@@ -114,10 +115,18 @@ class Observer(conductors.Conductors):
         return handler.get_boot_config(None, task, name)
 
 
-def _serves_files(interface: str | None) -> bool:
+def serves_files(interface: str | None) -> bool:
     found = metadata.entry_points(group='ironic.hardware.interfaces.boot')
     classes = [each.load() for each in found if each.name == interface]
-    return all(hasattr(each, 'get_boot_config') for each in classes)
+    # In a conductor's process, the base class has one that only refuses.
+    return all(
+        any(
+            'get_boot_config' in vars(base)
+            for base in each.__mro__
+            if base is not BootInterface
+        )
+        for each in classes
+    )
 
 
 def _despite_broker(call: Callable[[], str]) -> str:

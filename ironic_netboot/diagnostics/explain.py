@@ -1,14 +1,19 @@
-"""Walks a machine's boot in order, up to the first broken step."""
+"""Walks what a machine's boot needs, then what it did, up to the first broken step."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 import functools
 
+from ironic import objects
 from ironic.common import states
 from ironic.common.context import RequestContext
 
 from ironic_netboot import holder
+from ironic_netboot import trail
 from ironic_netboot.common import redact
 from ironic_netboot.common.mac import MAC
+from ironic_netboot.compat import fleet_rows
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
 from ironic_netboot.diagnostics import conductor_steps
@@ -16,6 +21,7 @@ from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import http_steps
 from ironic_netboot.diagnostics import kea_steps
 from ironic_netboot.diagnostics import machine
+from ironic_netboot.diagnostics import progress_steps
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.drivers.modules import formats
@@ -23,6 +29,8 @@ from ironic_netboot.serving import gate
 from ironic_netboot.serving import policy
 from ironic_netboot.serving import scripts
 from ironic_netboot.serving.refusal import Refusal
+
+_MAX_WALKS = 3
 
 
 class Explainer:
@@ -36,23 +44,33 @@ class Explainer:
     def explain(self, subject: str) -> report.Report:
         """``subject`` is a MAC in any spelling, or a node's UUID or name."""
         machine.check_name(subject)
+        for _ in range(_MAX_WALKS):
+            result, node = self._walk_once(subject)
+            # A healthy node that moves on during a walk can look broken, as when the
+            # end of its operation removes the script that we go on to ask for.
+            if not (result.failure and node and machine.has_moved_on(node)):
+                break
+        return result
+
+    def _walk_once(self, subject: str) -> tuple[report.Report, objects.Node | None]:
         # The anonymous context of firmware's request, not that of our own caller.
         context = RequestContext(is_public_api=True, overwrite=False)
         observer = dry_run.Observer(self._api)
         endpoint = scripts.NodeScripts(lambda: observer)
         try:
             found = machine.find(context, endpoint, subject)
+            events = progress_steps.time_line(context, found.node) if found.node else []
         except Exception as error:
-            return report.Report(steps={'port': _no_database(error)})
+            return report.Report(steps={'port': _no_database(error)}), None
 
-        result = report.Report(list(found.macs))
+        result = report.Report(list(found.macs), events=events)
         if found.node:
             result.node_uuid, result.node_name = found.node.uuid, found.node.name
-        for name, finding in _walk(context, endpoint, observer, found, subject):
+        for name, finding in _walk(context, endpoint, observer, found, subject, events):
             result.steps[name] = finding
             if finding.cause:
                 break
-        return result
+        return result, found.node
 
 
 def _walk(
@@ -61,14 +79,42 @@ def _walk(
     observer: dry_run.Observer,
     found: machine.Machine,
     subject: str,
+    events: list[trail.Event],
 ) -> Iterator[tuple[str, Finding]]:
     """The caller stops at the first failure, so each step relies on those before."""
+    needless = found.node and progress_steps.is_past_booting(found.node)
     if found.macs:
-        yield 'reservation', kea_steps.reservation(found)
-        yield 'lease', kea_steps.lease(found)
+        yield (
+            'reservation',
+            report.skipped(needless) if needless else kea_steps.reservation(found),
+        )
+        yield 'lease', kea_steps.lease(found, is_due=not needless)
     yield 'port', _port(found, subject)
     node = nodes.from_object(found.node)
-    yield 'state', _state(node)
+    if needless:
+        yield 'state', report.ok(f'in "{node.provision_state}", {needless}')
+    else:
+        yield 'state', _state(node)
+        yield from _way_to_script(context, endpoint, observer, node, found)
+    yield from progress_steps.walk(context, found, events)
+
+
+def _way_to_script(
+    context: RequestContext,
+    endpoint: scripts.NodeScripts,
+    observer: dry_run.Observer,
+    node: nodes.Node,
+    found: machine.Machine,
+) -> Iterator[tuple[str, Finding]]:
+    interface = holder.boot_interface_of(node)
+    if node.provision_state in fleet_rows.BUSY_STATES:
+        if not holder.operation_of(node):
+            yield 'script', report.skipped('Ironic does not manage this boot')
+            return
+        if not (formats.of_interface(interface) or dry_run.serves_files(interface)):
+            why = f'the boot interface {interface} does not use the boot API'
+            yield 'script', report.skipped(why)
+            return
     mac, finding = _policy(node, found.macs)
     yield 'policy', finding
 
@@ -128,9 +174,7 @@ def _state(node: nodes.Node) -> Finding:
     try:
         gate.check_state(node)
     except Refusal as refusal:
-        if state in gate.BEFORE_WAIT_STATES:
-            fix = 'Wait for Ironic to reach the wait state: the machine asks again.'
-        elif state in states.FAILURE_STATES:
+        if state in states.FAILURE_STATES:
             fix = "Mend what the node's last_error names, and start the operation anew."
         elif holder.operation_of(node):
             fix = (

@@ -46,13 +46,25 @@ def _headers_of(url: str) -> requests.Response:
         return session.get(url, stream=True, timeout=CONF.netboot.fetch_timeout)
 
 
+def _is_untrusted(error: BaseException) -> bool:
+    chain = causes.chain(error)
+    return any(isinstance(each, ssl.SSLCertVerificationError) for each in chain)
+
+
+def status_of(url: str) -> int | str | None:
+    """Return the HTTP status, or why there is none. None if this host cannot tell."""
+    try:
+        return _headers_of(url).status_code
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+        return None if _is_untrusted(error) else _why(error)
+
+
 def _ask(url: str, label: str) -> Finding:
     try:
         # The library's time-out starts anew with every byte.
         response = deadline.within(CONF.netboot.fetch_timeout, lambda: _headers_of(url))
     except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-        chain = causes.chain(error)
-        if any(isinstance(each, ssl.SSLCertVerificationError) for each in chain):
+        if _is_untrusted(error):
             # iPXE has authorities of its own.
             return report.unchecked(
                 f'{label} has a certificate that this host does not trust'

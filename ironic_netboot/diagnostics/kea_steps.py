@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import os
 import time
 
 from ironic import objects
 from ironic.common import states
 
+from ironic_netboot import holder
 from ironic_netboot.common import exception
 from ironic_netboot.common import redact
 from ironic_netboot.compat import connections
@@ -18,7 +18,9 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import kea
 from ironic_netboot.dhcp import rows
 from ironic_netboot.dhcp import settings
+from ironic_netboot.diagnostics import local_kea
 from ironic_netboot.diagnostics import report
+from ironic_netboot.diagnostics.fleet.causes import Cause
 from ironic_netboot.diagnostics.machine import Machine
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.kea import control
@@ -26,9 +28,6 @@ from ironic_netboot.kea.control import leases
 from ironic_netboot.kea.hostdb import reservations
 from ironic_netboot.kea.hostdb import switch
 from ironic_netboot.serving import gate
-
-# A large server tests its memory for minutes before its firmware asks for DHCP.
-SELF_TEST_SECONDS = 600
 
 _WHEN_SHUT = {4: 'does not answer them', 6: 'gives them an address but no boot file'}
 
@@ -140,11 +139,20 @@ def _outline(row: reservations.Reservation | None) -> object:
     return row and (row.node, row.silenced, bool(row.v4 or row.v6))
 
 
-def lease(machine: Machine) -> Finding:
+def _without_channel() -> Finding:
+    found = local_kea.survey()
+    if found and not any(found.values()):
+        detail = f'no Kea runs with {" or ".join(found)}, which names the boot API'
+        return report.failed('kea-unreachable', detail, 'Start Kea.')
+    return report.skipped('[kea]urls is not set')
+
+
+def lease(machine: Machine, is_due: bool = True) -> Finding:
+    """Even where no lease ``is_due``, a Kea that is down is a failure."""
     urls = [url for url in CONF.kea.urls if url]
     if not urls:
-        return report.skipped('[kea]urls is not set')
-    if all(map(_is_socket_elsewhere, urls)):
+        return _without_channel()
+    if all(map(local_kea.is_socket_elsewhere, urls)):
         return report.unchecked(
             "the folder of Kea's control socket is out of sight: Kea is stopped, or "
             'runs on another host'
@@ -175,12 +183,9 @@ def lease(machine: Machine) -> Finding:
         return _describe(machine, usable, is_old=since is not None and not fresh)
     if gaps:
         return report.unchecked(f'none was found, but {redact.summary(gaps[0])}')
+    if machine.node and not (is_due and holder.boots_by_dhcp(machine.node)):
+        return report.skipped('none, and it needs none to go on')
     return _no_lease(machine.node, since, client)
-
-
-def _is_socket_elsewhere(url: str) -> bool:
-    folder = os.path.dirname(url.removeprefix('unix://'))
-    return url.startswith('unix://') and not os.access(folder, os.X_OK)
 
 
 def _powered_on_at(node: objects.Node | None) -> int | None:
@@ -223,14 +228,9 @@ def _no_lease(
         )
     seconds = max(int(time.time()) - since, 0)
     detail = f'none, {seconds} s after the node was powered on'
-    if seconds < SELF_TEST_SECONDS:
+    if seconds < CONF.netboot.self_test_time:
         return report.warning(f'{detail}: it may still be in its self-test')
     with contextlib.suppress(control.ControlError):
         client.ask(6, control.Daemon.identify)
         return report.warning(f"{detail}, but DHCPv6 often hides a client's MAC")
-    return report.failed(
-        'no-lease',
-        detail,
-        "Check the machine's boot order, its cable, VLAN and DHCP relay, and that "
-        "Kea's pool for that subnet has a free address.",
-    )
+    return report.failed(Cause.NO_LEASE.word, detail, Cause.NO_LEASE.fix)

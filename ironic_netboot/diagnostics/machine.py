@@ -11,6 +11,7 @@ from ironic.common import utils as ironic_utils
 from ironic.common.context import RequestContext
 from oslo_utils import uuidutils
 
+from ironic_netboot import holder
 from ironic_netboot.common import exception
 from ironic_netboot.common import mac
 from ironic_netboot.common.mac import MAC
@@ -71,3 +72,15 @@ def find(context: RequestContext, endpoint: scripts.NodeScripts, text: str) -> M
     if found and address:
         return Machine([address], node, ports)
     return Machine([each for each in ports if ports[each]] or list(ports), node, ports)
+
+
+def has_moved_on(node: objects.Node) -> bool:
+    """Has its state or its holder changed since it was read?"""
+    try:
+        now = objects.Node.get_by_uuid(RequestContext(overwrite=False), node.uuid)
+    except ironic_exception.NodeNotFound:
+        return True
+    return (now.provision_state, holder.stored(now)) != (
+        node.provision_state,
+        holder.stored(node),
+    )

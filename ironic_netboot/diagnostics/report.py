@@ -2,11 +2,16 @@
 
 import dataclasses
 import enum
+import time
+
+from ironic_netboot import trail
+from ironic_netboot.common import redact
 
 #: In the order of the walk.
 STEPS = (
     *('reservation', 'lease', 'port', 'state', 'policy', 'ring', 'holder'),
     *('rpc', 'script', 'files', 'endpoint'),
+    *('dhcp', 'loader', 'kernel', 'agent', 'image', 'lock'),
 )
 
 
@@ -19,6 +24,8 @@ class Status(enum.StrEnum):
     SKIPPED = 'skipped'
     #: It is, but it cannot be seen from here.
     UNCHECKED = 'unchecked'
+    #: It has not happened yet, and is not late.
+    WAITING = 'waiting'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +53,14 @@ def unchecked(detail: str) -> Finding:
     return Finding(Status.UNCHECKED, detail)
 
 
+def waiting(detail: str) -> Finding:
+    return Finding(Status.WAITING, detail)
+
+
+def utc(seconds: float) -> str:
+    return time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(seconds))
+
+
 def failed(cause: str, detail: str, fix: str) -> Finding:
     return Finding(Status.FAILED, detail, cause, fix)
 
@@ -56,6 +71,8 @@ class Report:
     node_uuid: str | None = None
     node_name: str | None = None
     steps: dict[str, Finding] = dataclasses.field(default_factory=dict)
+    #: What happened in the node's latest boot, oldest first.
+    events: list[trail.Event] = dataclasses.field(default_factory=list)
 
     @property
     def failure(self) -> Finding | None:
@@ -65,7 +82,8 @@ class Report:
         return [name for name, each in self.steps.items() if each.status is status]
 
     def to_text(self) -> str:
-        lines = [
+        lines = [*map(_event_line, self.events), ''] if self.events else []
+        lines += [
             f'{each.status:<10} {name:<12} {each.detail}'
             for name, each in self.steps.items()
         ]
@@ -73,9 +91,14 @@ class Report:
             lines += ['', f'Broken: {failure.cause}', f'Fix: {failure.fix}']
         else:
             lines += ['', 'Found no broken step.']
+            if names := self.steps_with(Status.WAITING):
+                lines.append(f'Not there yet, and not late: {", ".join(names)}.')
             if names := self.steps_with(Status.UNCHECKED):
                 lines.append(f'Could not check: {", ".join(names)}.')
         # A script or a server chose some of this text, and a terminal obeys escapes.
-        return '\n'.join(
-            line if line.isprintable() else ascii(line)[1:-1] for line in lines
-        )
+        return '\n'.join(map(redact.printable, lines))
+
+
+def _event_line(event: trail.Event) -> str:
+    repeated = f' (last at {utc(event.last)})' if event.last > event.first else ''
+    return f'{utc(event.first)}  {event.text}{repeated}'

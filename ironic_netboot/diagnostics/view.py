@@ -17,6 +17,13 @@ class Step(wtypes.Base):
     fix = str
 
 
+class Event(wtypes.Base):
+    time = str
+    last_time = str
+    type = str
+    text = str
+
+
 class NetbootStatus(wtypes.Base):
     ok = bool
     complete = bool
@@ -26,6 +33,7 @@ class NetbootStatus(wtypes.Base):
     node_uuid = str
     node_name = str
     steps = [Step]
+    events = [Event]
 
 
 def to_json(found: report.Report) -> dict[str, Any]:
@@ -41,6 +49,15 @@ def to_json(found: report.Report) -> dict[str, Any]:
         steps=[
             Step(name=name, **dataclasses.asdict(each) | {'status': str(each.status)})
             for name, each in found.steps.items()
+        ],
+        events=[
+            Event(
+                time=report.utc(each.first),
+                last_time=report.utc(each.last),
+                type=each.kind,
+                text=each.text,
+            )
+            for each in found.events
         ],
     )
     return wsme_json.tojson(NetbootStatus, status)

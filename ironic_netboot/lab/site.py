@@ -70,13 +70,19 @@ def _start_gateway(site: cluster.Cluster) -> host.Host:
     return gateway
 
 
-def _start_kea(site: cluster.Cluster, gateway: host.Host, *flags: str) -> None:
-    site.enter_context(
+def kea_url(site: cluster.Cluster) -> str:
+    """Return the control channel of the Kea that the functions below start."""
+    state_dir = kea.state_dir(site.folder / 'host0')
+    return f'unix://{config.control_socket(state_dir, _bridge(site).subnet.version)}'
+
+
+def _start_kea(site: cluster.Cluster, gateway: host.Host, *flags: str) -> kea.Server:
+    return site.enter_context(
         kea.dhcp_server(gateway.folder, _bridge(site), gateway.config_path, *flags)
     )
 
 
-def start_network_services(site: cluster.Cluster, *kea_flags: str) -> None:
+def start_network_services(site: cluster.Cluster, *kea_flags: str) -> kea.Server:
     """Start Kea with a static configuration, and the loaders' servers."""
     gateway = _start_gateway(site)
     gateway.configure(
@@ -86,7 +92,7 @@ def start_network_services(site: cluster.Cluster, *kea_flags: str) -> None:
             'pxe': {'tftp_server': gateway.files.host},
         },
     )
-    _start_kea(site, gateway, *kea_flags)
+    return _start_kea(site, gateway, *kea_flags)
 
 
 def start_kea_provider(site: cluster.Cluster, *kea_flags: str) -> hosts.HostDatabase:
@@ -98,11 +104,10 @@ def start_kea_provider(site: cluster.Cluster, *kea_flags: str) -> hosts.HostData
     database.load_schema(kea_releases.INSTALLED)
     gateway = _start_gateway(site)
     version = _bridge(site).subnet.version
-    control_socket = config.control_socket(kea.state_dir(gateway.folder), version)
     settings: host.Settings = {
         'dhcp': {'dhcp_provider': 'kea'},
         'kea': {
-            'urls': f'unix://{control_socket}',
+            'urls': kea_url(site),
             'hosts_connection': database.url,
             'readonly_hosts_connection': database.reader_url,
             'tftp_server' if version == 4 else 'tftp_server_v6': gateway.files.host,

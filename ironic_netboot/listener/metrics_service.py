@@ -8,6 +8,7 @@ import prometheus_client
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.diagnostics.fleet import metrics_view
 from ironic_netboot.listener import service as listener
 
 
@@ -30,6 +31,7 @@ class MetricsService(service.ServiceBase):
         self._stopped = threading.Event()
 
     def start(self) -> None:
+        self._registry.register(metrics_view.Collector())
         self._server, _ = prometheus_client.start_http_server(
             CONF.netboot.metrics_port, CONF.netboot.metrics_host_ip, self._registry
         )

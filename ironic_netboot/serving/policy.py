@@ -33,9 +33,12 @@ def list_rules() -> list[policy.RuleDefault]:
             check_str=ironic_policy.SYSTEM_READER,
             # Ironic counts its service project among the system's readers.
             scope_types=['system', 'project'],
-            description='Read the report on why a machine does or does not boot. '
-            'It covers the nodes of every project.',
-            operations=[{'path': '/v1/netboot_status/{mac}', 'method': 'GET'}],
+            description='Read where each machine stands, and why one does or does '
+            'not boot. The reports cover the nodes of every project.',
+            operations=[
+                {'path': '/v1/netboot_status', 'method': 'GET'},
+                {'path': '/v1/netboot_status/{mac}', 'method': 'GET'},
+            ],
         ),
     ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 import functools
 import time
+from typing import NamedTuple
 
 from ironic.common.context import RequestContext
 
@@ -18,8 +19,16 @@ from ironic_netboot.drivers.modules import formats
 from ironic_netboot.serving import conductors
 from ironic_netboot.serving import gate
 from ironic_netboot.serving import policy
+from ironic_netboot.serving import request_trail
 from ironic_netboot.serving.refusal import Reason
 from ironic_netboot.serving.refusal import Refusal
+
+
+class _Answer(NamedTuple):
+    #: As it was last read.
+    node: nodes.Node
+    conductor: str
+    script: str
 
 
 class NodeScripts:
@@ -41,16 +50,37 @@ class NodeScripts:
         # Made at first use, so after the server has forked.
         return self._connect()
 
-    def get(self, context: RequestContext, mac: MAC, name: str) -> str:
-        return self.of_node(context, self.find(context, mac), mac, name)
+    def get(
+        self,
+        context: RequestContext,
+        mac: MAC,
+        name: str,
+        asker: request_trail.Asker | None = None,
+    ) -> str:
+        """With an ``asker``, the outcome goes into the node's trail."""
+        node = self.find(context, mac)
+        try:
+            answer = self._answer(context, node, mac, name)
+        except Refusal as refusal:
+            if asker:
+                request_trail.refused(node, mac, name, asker, refusal)
+            raise
+        if asker:
+            request_trail.served(answer.node, mac, name, asker, answer.conductor)
+        return answer.script
 
     def of_node(
         self, context: RequestContext, node: nodes.Node, mac: MAC, name: str
     ) -> str:
+        return self._answer(context, node, mac, name).script
+
+    def _answer(
+        self, context: RequestContext, node: nodes.Node, mac: MAC, name: str
+    ) -> _Answer:
         gate.check_policy(self._rule, node, mac, name)
         try:
             gate.check_state(node)
-            return self._fetch(context, node, name)
+            return self._fetch(context, node, mac, name)
         except Refusal as refusal:
             if node.provision_state in gate.BEFORE_WAIT_STATES:
                 refusal.advise_retry()
@@ -73,7 +103,9 @@ class NodeScripts:
             raise Refusal(Reason.UNKNOWN_MAC, f'no port has the address {mac}')
         return node
 
-    def _fetch(self, context: RequestContext, node: nodes.Node, name: str) -> str:
+    def _fetch(
+        self, context: RequestContext, node: nodes.Node, mac: MAC, name: str
+    ) -> _Answer:
         gate.check_script_expected(node, name)
         record = holder.live(node)
         conductor = record.conductor if record else None
@@ -85,13 +117,18 @@ class NodeScripts:
         else:
             if record:
                 self._check_file_server(context, node, record)
-            return script
+            return _Answer(node, conductor, script)
 
         detail = f'node {node.uuid}, conductor {conductor}: {redact.summary(failure)}'
         absent = rpcapi.is_absent(failure)
         if isinstance(failure, bulkhead.Busy):
             raise Refusal(Reason.CONDUCTOR, detail)
         is_script = name == formats.of_node(node).file_name
+        if record and is_script and absent:
+            # The files may have moved to another conductor since the node was read.
+            fresh = self.find(context, mac)
+            if (moved := holder.live(fresh)) and moved.stamp > record.stamp:
+                return self._answer(context, fresh, mac, name)
         if record and is_script and not rpcapi.is_invalid(failure):
             unanswered = isinstance(failure, rpcapi.ConductorUnreachable)
             if may_be_busy := unanswered or rpcapi.is_overloaded(failure):

@@ -22,7 +22,7 @@ _TURN_ON = (
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 
 
-def _known_roots() -> list[str]:
+def known_roots() -> list[str]:
     roots = list(CONF.netboot.extra_root_urls)
     with contextlib.suppress(exception.InvalidConfiguration):
         roots.insert(0, urls.api_root_url())
@@ -46,7 +46,7 @@ def _is_boot_api(probes: Probes, root: str) -> bool:
 def middleware(probes: Probes) -> Iterator[Finding]:
     if 'netboot' in CONF.api.middleware:
         return
-    roots = _known_roots()
+    roots = known_roots()
     if not roots:
         yield finding.failure('The middleware is off', _TURN_ON)
     for root in roots:
@@ -60,7 +60,9 @@ def _without_middleware(probes: Probes, root: str) -> Finding:
         by_ironic = served and probes.get(f'{root}/').body.startswith(b'{')
     except NoAnswer:
         if _has_listeners_port(root):
-            return finding.note(f"Off, but {root} has the boot-only listener's port")
+            return finding.unseen(
+                f"{root} has the boot-only listener's port, and is silent"
+            )
         served = by_ironic = False
     if not served:
         return finding.failure(
@@ -84,8 +86,8 @@ def root_urls(probes: Probes) -> Iterator[Finding]:
             'set [pxe]ipxe_config_api_root_url to the address at which machines '
             'reach the boot API',
         )
-    for root in _known_roots():
-        if _is_local(parse.urlsplit(root).hostname or ''):
+    for root in known_roots():
+        if is_local(parse.urlsplit(root).hostname or ''):
             yield finding.failure(
                 f'{root} is not an address that another machine can reach',
                 "use the host's address on the provisioning network",
@@ -105,7 +107,7 @@ def root_urls(probes: Probes) -> Iterator[Finding]:
             )
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -146,7 +148,7 @@ def _answer(probes: Probes, root: str) -> Finding:
             '[api]middleware',
         )
     if CONF.netboot.allowed_networks:
-        return finding.note(
+        return finding.unseen(
             f'{root} is healthy, but gives this host no root script, as is right '
             'outside [netboot]allowed_networks'
         )

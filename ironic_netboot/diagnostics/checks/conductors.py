@@ -133,7 +133,7 @@ def _judge_by_root_script() -> Finding:
         )
     if found == expected:
         return finding.note(f'There is no RPC to probe, but the plug-in wrote {path}')
-    if found.startswith(b'#!ipxe\n# The root script of ironic-netboot'):
+    if root_script.is_ours(found):
         return finding.warning(
             f'The plug-in wrote {path} from other settings than these',
             'restart ironic-netboot-combined',

@@ -1,10 +1,12 @@
 """Are the files there that every machine needs before its own script?"""
 
 from collections.abc import Iterator
+import os
 from urllib import parse
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import urls
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
@@ -45,9 +47,18 @@ def fallback_script(probes: Probes) -> Iterator[Finding]:
             )
         url = ipxe_script.resolve(url, CONF.deploy.http_url.rstrip('/') + '/')
     if '${' in url or parse.urlsplit(url).scheme not in ('http', 'https', 'tftp'):
-        yield finding.note(f'Not checked: only iPXE can fetch {url}')
+        yield finding.unseen(f'only iPXE can fetch {url}')
         return
     yield _fetch_fallback(probes, url)
+
+
+def _is_root_script(url: str, start: bytes) -> bool:
+    name = os.path.basename(CONF.pxe.ipxe_boot_script)
+    return (
+        root_template.is_ours(start)
+        or url == f'{(CONF.deploy.http_url or "").rstrip("/")}/{name}'
+        or parse.urlsplit(url).path.endswith(urls.root_script_url(''))
+    )
 
 
 def _fetch_fallback(probes: Probes, url: str) -> Finding:
@@ -62,6 +73,12 @@ def _fetch_fallback(probes: Probes, url: str) -> Finding:
         return finding.failure(
             f'The fallback script {url} is missing: {why}',
             'put it there, or correct [pxe]ipxe_fallback_script',
+        )
+    if _is_root_script(url, start):
+        return finding.failure(
+            f'The fallback script {url} is the root script, so an unknown machine '
+            'would run it in circles',
+            "name a script that boots something, such as the inspection ramdisk's",
         )
     # iPXE can also chain to a program.
     if b'\0' not in start and not ipxe_script.has_magic(start):

@@ -12,6 +12,8 @@ class Finding:
     code: Code
     cause: str
     fix: str | None = None
+    #: False if the check could not look.
+    is_seen: bool = True
 
     def __str__(self) -> str:
         # A cause may quote a URL from the configuration, or a server's words.
@@ -22,6 +24,11 @@ class Finding:
 
 def note(text: str) -> Finding:
     return Finding(Code.SUCCESS, text)
+
+
+def unseen(why: str) -> Finding:
+    """Nothing is known against the site, so the exit status stays 0."""
+    return Finding(Code.SUCCESS, f'Not checked: {why}', is_seen=False)
 
 
 def warning(cause: str, fix: str) -> Finding:

@@ -7,6 +7,7 @@ from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
+from ironic_netboot.diagnostics import local_kea
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import kea_fixed
 from ironic_netboot.diagnostics.checks import kea_needs
@@ -16,8 +17,6 @@ from ironic_netboot.kea import control
 from ironic_netboot.kea.control import health
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.options import Json
-
-_NOT_CHOSEN = 'Not checked: [dhcp]dhcp_provider is not kea'
 
 
 def _is_provider() -> bool:
@@ -32,7 +31,7 @@ def servers(probes: Probes) -> Iterator[Finding]:
                 'set [dhcp]dhcp_provider = kea, or turn the filter off',
             )
         if not any(CONF.kea.urls):
-            yield finding.note(f'{_NOT_CHOSEN}, and [kea]urls is not set')
+            yield from _on_this_host()
             return
     client = settings.control_client()
     statuses = health.survey(client)
@@ -47,6 +46,24 @@ def servers(probes: Probes) -> Iterator[Finding]:
         yield from _running(daemon, status)
     if _is_provider():
         site.check()
+
+
+def _on_this_host() -> Iterator[Finding]:
+    found = local_kea.survey()
+    for path, runs in found.items():
+        if runs:
+            yield finding.note(f'A Kea runs with {path}')
+            yield finding.unseen('whether it answers, as [kea]urls is not set')
+        else:
+            yield (finding.warning if any(found.values()) else finding.failure)(
+                f'No Kea runs with {path}, which names the boot API',
+                'start Kea, or take that file out of [kea]config_files',
+            )
+    if not found:
+        yield finding.unseen(
+            'the DHCP server, as [kea]urls is not set, and no file in '
+            '[kea]config_files names the boot API'
+        )
 
 
 def _silent(status: health.Status, agent_answers: bool) -> Finding:
@@ -107,7 +124,7 @@ def _fixed_addresses(daemon: control.Daemon, config: Json) -> list[Finding]:
 
 def host_database(probes: Probes) -> Iterator[Finding]:
     if not _is_provider():
-        yield finding.note(_NOT_CHOSEN)
+        yield finding.unseen('[dhcp]dhcp_provider is not kea, so none is in use')
         return
     try:
         with contextlib.closing(settings.host_database()) as database:

@@ -18,6 +18,8 @@ from ironic_netboot.drivers.modules import ipxe_script
 _NOT_FOUND_ERRNOS = ('0x2d0c613b', '0x2d0c618e')
 _TIMEOUT_ERRNOS = ('0x4c072035', '0x4c072092')
 _PROBE_SECONDS = 2
+#: What a machine adds to its request when it comes back from a failed download.
+FAILED_DOWNLOAD_QUERY = 'failed=download'
 # iPXE resolves this against a node's script's URL, <root>/v1/boot/<MAC>/boot.ipxe.
 _HOST_OF_NODE_SCRIPT = '../../..'
 
@@ -39,7 +41,7 @@ def _http_folder() -> str | None:
     return CONF.deploy.http_url.rstrip('/') + '/' if CONF.deploy.http_url else None
 
 
-def _fallback_url() -> str | None:
+def fallback_url() -> str | None:
     url = CONF.pxe.ipxe_fallback_script
     if not url or not ipxe_script.is_relative(url):
         return url
@@ -84,9 +86,14 @@ def _render_own(
         fetch_timeout=fetch_timeout,
         probe_timeout=_PROBE_SECONDS,
         retry_period=retry_period,
+        failed_download_query=FAILED_DOWNLOAD_QUERY,
         not_found_errnos=_NOT_FOUND_ERRNOS,
         timeout_errnos=_TIMEOUT_ERRNOS,
     )
+
+
+def is_ours(content: bytes) -> bool:
+    return content.startswith(b'#!ipxe\n# The root script of ironic-netboot')
 
 
 def way_back() -> str:
@@ -112,7 +119,7 @@ def render(root_url: str, served_by_api: bool = False) -> str:
         )
     options = CONF.netboot
     return _render_own(
-        _hosts(root_url), options.fetch_timeout, options.retry_period, _fallback_url()
+        _hosts(root_url), options.fetch_timeout, options.retry_period, fallback_url()
     )
 
 

@@ -46,7 +46,7 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
     found = []
     for daemon in daemons:
         try:
-            found.append(_of_daemon(daemon))
+            found.append(of_daemon(daemon))
         except control.NotServed:
             continue
         except control.ControlError as error:
@@ -58,7 +58,7 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
     return found
 
 
-def _of_daemon(daemon: control.Daemon) -> Status:
+def of_daemon(daemon: control.Daemon) -> Status:
     status = daemon.call('status-get')
     subnets = control.subnets_of(daemon.config_get())
     about = daemon.call('version-get').get('extended', '').split()

@@ -37,6 +37,8 @@ class QemuDriver(fakedriver.FakeDriver):
             self._qemu.kill()
         if state.endswith(('On', 'Restart')) and not self._qemu.running:
             self._qemu.command = self._spec['commands'][boot_device]
+            if pathlib.Path(self._spec['hang_flag']).exists():
+                self._qemu.command = [*self._qemu.command, '-S']
             self._qemu.start()
         with open(self._spec['power_log'], 'a') as log:
             print(json.dumps([time.time(), state, boot_device]), file=log)

@@ -73,9 +73,8 @@ class Operator:
                 'the hash ring to drop the lost host',
             )
         arguments = self._prepare(operation)
-        ambush = faults.Ambush(where, fault) if fault else None
         console_before = len(where.server.console())
-        verb, last_state = _COURSES[operation]
+        _, last_state = _COURSES[operation]
 
         def has_ended(node: timeline.Progress) -> bool:
             console = where.server.console()[console_before:]
@@ -88,10 +87,7 @@ class Operator:
 
         where.say(f'Starting the {operation}.')
         started = time.monotonic()
-        path = f'nodes/{where.node.uuid}/states/provision'
-        where.api.request('PUT', path, {'target': verb, **arguments})
-        if ambush:
-            self._spring(ambush, has_ended)
+        self._request(operation, arguments, fault, has_ended)
         self._wait(has_ended, f'the {operation} to end')
         ended = time.monotonic()
         where.say(
@@ -99,6 +95,25 @@ class Operator:
         )
         after_loss = ended - self._lost_at if fault and self._lost_at else None
         return Outcome(ended - started, after_loss)
+
+    def begin(self, operation: Operation, fault: faults.Fault | None = None) -> None:
+        """Start an operation, and return once the fault, if any, has struck."""
+        arguments = self._prepare(operation)
+        self._request(operation, arguments, fault, lambda node: not node.target)
+
+    def _request(
+        self,
+        operation: Operation,
+        arguments: dict[str, str],
+        fault: faults.Fault | None,
+        has_ended: Condition,
+    ) -> None:
+        where = self._site
+        ambush = faults.Ambush(where, fault) if fault else None
+        path = f'nodes/{where.node.uuid}/states/provision'
+        where.api.request('PUT', path, {'target': _COURSES[operation][0], **arguments})
+        if ambush:
+            self._spring(ambush, has_ended)
 
     def watch(self, seconds: float) -> None:
         """Keep the time line going, and do nothing."""

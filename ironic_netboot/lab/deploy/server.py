@@ -43,6 +43,8 @@ class Server(process.Process):
             disk.truncate(_DISK_SIZE)
         self._power_log = folder / 'power.log'
         self._power_log.touch()
+        #: While this file exists, the machine powers on and runs no instruction.
+        self.hang_flag = folder / 'hang'
         self._vm = machine.Machine('console', folder, [self.mac], bridge)
         self._vm.log_path.touch()
         spec = {
@@ -51,6 +53,7 @@ class Server(process.Process):
             'host': self.endpoint.host,
             'port': self.endpoint.port,
             'power_log': str(self._power_log),
+            'hang_flag': str(self.hang_flag),
             'commands': {
                 'Pxe': self._qemu_command(agent, ''),
                 'Hdd': self._qemu_command(agent, ',bootindex=0'),

@@ -15,6 +15,7 @@ from ironic_netboot.conf import urls
 from ironic_netboot.lab import client
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
+from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
@@ -112,7 +113,13 @@ class Site(contextlib.ExitStack):
         root_script = urls.root_script_url(self.balancer.url)
         if self.layout.stock:
             root_script = f'{self.owner.files.url}/boot.ipxe'
-        site.start_network_services(self.cluster, '--root-script-url', root_script)
+        site.start_network_services(
+            self.cluster,
+            '--root-script-url',
+            root_script,
+            '--hooks-dir',
+            str(kea_releases.INSTALLED.hooks_dir),
+        )
         self.say(f'Kea is up, and sends every machine to {root_script}.')
 
     def _publish_images(self, agent: ramdisk.Ramdisk) -> None:
@@ -127,7 +134,7 @@ class Site(contextlib.ExitStack):
         self.linux_images = guest.linux_images(folder, agent.kernel)
         self.image = image.Image(folder)
         self.image_url = f'{store.url}/{self.image.path.name}'
-        self.enter_context(
+        self.image_store = self.enter_context(
             servers.nginx(
                 'image-store', self.cluster.folder, f'listen {store}; root "{folder}";'
             )
@@ -143,6 +150,8 @@ class Site(contextlib.ExitStack):
             {
                 'DEFAULT': {'my_ip': member.api.host},
                 'agent': {'certificates_path': member.folder / 'certificates'},
+                'netboot': {'trusted_proxies': self.bridge.gateway},
+                'kea': {'urls': site.kea_url(self.cluster)},
                 'pxe': {'ipxe_config_api_root_url': self.balancer.url},
                 'service_catalog': {'endpoint_override': self.balancer.url},
             },

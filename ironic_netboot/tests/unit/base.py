@@ -15,6 +15,7 @@ from ironic.tests.unit.objects import utils as object_utils
 from oslo_utils import uuidutils
 import webtest
 
+from ironic_netboot import trail
 from ironic_netboot.conductor import manager
 from ironic_netboot.serving import takeover_offers
 
@@ -72,6 +73,10 @@ class TestCase(db_base.DbTestCase):
                 'ironic_netboot', format='%(levelname)s %(message)s', level=20
             )
         )
+        # The database is one connection, which only the test's thread may use.
+        self.trail = trail.Writer()
+        self.patch(self.trail, '_schedule', lambda: None)
+        self.patch(trail, 'WRITER', self.trail)
         self.manager = manager.NetbootConductorManager('conductor-a')
         self.manager.prepare_host()
         self.useFixture(fixtures.MockPatchObject(rpc, 'GLOBAL_MANAGER', self.manager))

@@ -15,6 +15,9 @@ from ironic_netboot.serving import scripts
 from ironic_netboot.serving.refusal import Reason
 from ironic_netboot.serving.refusal import Refusal
 
+#: Where the application notes who is asking.
+ASKER = 'ironic_netboot.asker'
+
 
 class BootController:
     def __init__(self) -> None:
@@ -54,6 +57,6 @@ class BootController:
         except ValueError as error:
             raise Refusal(Reason.BAD_REQUEST, str(error)) from None
         context = RequestContext(is_public_api=True)
-        text = self._node_scripts.get(context, address, name)
+        text = self._node_scripts.get(context, address, name, request.environ[ASKER])
         # Here and not on the conductor, which may run an older release.
         return ipxe_guard.guard(text) if name == formats.IPXE.file_name else text

@@ -136,6 +136,7 @@ class SiteTest(CheckTestCase):
 
         self.assertEqual(SUCCESS, done.returncode, done.stdout)
         self.assertEqual(len(report._CHECKS), done.stdout.count('| Result: Success'))
+        self.assertTrue(done.stdout.endswith(' 0 failed, 0 not checked.\n'))
         self.assertIn(f'With the plug-in: {self.host.name}.', done.stdout)
         self.assertIn(f'tftp://{self.gateway}/undionly.kpxe', done.stdout)
 
@@ -192,7 +193,12 @@ class SiteTest(CheckTestCase):
         )
 
         self.assert_problems(
-            {'Middleware': FAILURE, 'Root URLs': FAILURE, 'Conductors': FAILURE}
+            {
+                'Middleware': FAILURE,
+                'Root URLs': FAILURE,
+                'Conductors': FAILURE,
+                'Single hosts': WARNING,
+            }
         )
         self.assert_says('Middleware', 'The middleware is off', '[api]middleware')
         self.assert_says('Root URLs', f'{stock.api.url} answers 401', 'middleware')
@@ -209,7 +215,8 @@ class SiteTest(CheckTestCase):
         self.forget(guarded)
         self.check()
 
-        self.assert_problems({'Conductors': WARNING})
+        self.assert_problems({'Conductors': WARNING, 'Single hosts': WARNING})
+        self.assert_says('Single hosts', f'the addresses of {stock.name}')
         self.assert_says('Conductors', f'{stock.name} does not answer', 'start it')
         self.assertNotIn('without the plug-in', self.report['Conductors'][1])
 
@@ -262,7 +269,7 @@ class SiteTest(CheckTestCase):
 
         self.assert_problems(
             dict.fromkeys(
-                self.report.keys() - {'Middleware', 'Conductors', 'Root script'},
+                RELEASED_CHECKS - {'Middleware', 'Conductors', 'Root script'},
                 FAILURE,
             )
         )

@@ -13,6 +13,9 @@ from ironic_netboot.lab import servers
 from ironic_netboot.tests.functional.diagnostics import explain_base
 
 SECRET = 'hunter2'
+COUNTERS = tuple(
+    f'ironic_netboot_{name}' for name in ('request', 'dropped', 'rpc', 'takeover')
+)
 
 
 class ExplainTest(explain_base.ExplainTestCase):
@@ -56,12 +59,13 @@ class ExplainTest(explain_base.ExplainTestCase):
 
     def counts(self):
         text = client.fetch(f'{self.first.metrics.url}/metrics').text
-        return [line for line in text.splitlines() if line.startswith('ironic_netboot')]
+        return [line for line in text.splitlines() if line.startswith(COUNTERS)]
 
     def test_a_healthy_boot(self):
         report = self.over_http(self.healthy.mac)
         self.assertEqual(
-            ['skipped'] * 2 + ['ok'] * 9, [each['status'] for each in report['steps']]
+            ['skipped'] * 2 + ['ok'] * 9 + ['skipped', 'waiting'],
+            [each['status'] for each in report['steps']],
         )
         files = f'{self.first.files.url}/{self.healthy.uuid}'
         self.assert_step(
@@ -173,7 +177,9 @@ class ExplainTest(explain_base.ExplainTestCase):
 
     def test_a_boot_interface_without_scripts(self):
         node = self.waiting_node(self.first, boot_interface='pxe')
-        self.assert_broken(self.over_http(node.mac), 'script', 'boot-interface', 'pxe')
+        report = self.over_http(node.mac)
+        self.assertTrue(report['ok'], report)
+        self.assert_step(report, 'script', 'skipped', 'pxe')
 
     def test_the_file_server_is_down(self):
         self.first.file_server.kill()

@@ -166,7 +166,10 @@ class ExplainKeaTest(kea_base.KeaTestCase, explain_base.ExplainTestCase):
 
     def test_without_rpc_a_boot_interface_without_scripts(self):
         node = self.waiting_node(boot_interface='pxe')
-        self.assert_broken(self.by_command(node.mac), 'script', 'boot-interface')
+        report = self.by_command(node.mac)
+        self.assertTrue(report['ok'], report)
+        self.assert_step(report, 'reservation', 'ok', 'is reserved')
+        self.assert_step(report, 'script', 'skipped', 'pxe')
 
     def test_without_rpc_on_another_host_it_claims_nothing(self):
         done = self.command(

@@ -2,6 +2,7 @@ import threading
 from unittest import mock
 
 import ddt
+from ironic.common import exception
 from keystoneauth1 import fixture as token_fixture
 from keystonemiddleware import fixture as keystone_fixture
 from oslo_config import cfg
@@ -44,9 +45,11 @@ class KeystoneTest(base.TestCase):
         headers = {'X-Auth-Token': self.tokens.add_token(token)}
         response = self.app.get(URL, headers=headers, status=status)
         self.assertEqual(status == 200, 'available' in response.text)
+        self.app.get('/v1/netboot_status', headers=headers, status=status)
 
     def test_no_token(self):
         self.app.get(URL, status=401)
+        self.app.get('/v1/netboot_status', status=401)
         self.app.get(URL.removeprefix('/v1'), status=401)
 
 
@@ -65,7 +68,7 @@ class ViewTest(base.ApiTestCase):
         response = self.app.get('/v1/netboot_status/node-1', status=400)
         self.assertIn('MAC', response.json['error_message'])
         for method, url in (
-            ('GET', '/v1/netboot_status'),
+            ('POST', '/v1/netboot_status'),
             ('GET', f'{URL}/more'),
             ('POST', URL),
             ('DELETE', URL),
@@ -92,7 +95,6 @@ class ViewTest(base.ApiTestCase):
 
     @ddt.data(
         ('clean failed', 'last_error'),
-        ('deploying', 'Wait'),
         ('rescue', 'extra_states'),
         ('enroll', 'Start'),
     )
@@ -100,6 +102,21 @@ class ViewTest(base.ApiTestCase):
     def test_the_fix_follows_the_state(self, state, word):
         self.make_node(state)
         self.assertIn(word, self.app.get(URL).json['fix'])
+
+    @ddt.data('deploying', 'clean hold', 'deleting')
+    def test_a_node_whose_conductor_is_at_work_is_not_broken(self, state):
+        self.make_node(state, reservation='conductor-a')
+        self.assertIsNone(self.app.get(URL).json['cause'])
+
+    def test_a_node_that_moves_on_during_the_walk_is_walked_again(self):
+        node = self.make_node('inspect wait', reservation='conductor-a')
+
+        def end_the_wait(*args, **kwargs):
+            self.set_state(node, 'inspecting')
+            raise exception.NotFound('the script is gone')
+
+        self.manager.get_boot_config = end_the_wait
+        self.assertIsNone(self.app.get(URL).json['cause'])
 
     def test_a_fault_in_the_call_is_not_taken_for_an_answer(self):
         self.make_node()

@@ -205,3 +205,12 @@ class InstanceImageTest(agent_base.AgentTestCase):
         self.assertNotIn(timeout, deploy_utils.build_agent_options(node))
         image_record.drop(node)
         self.assertNotIn(retries, deploy_utils.build_agent_options(node))
+
+    @ddt.data(('deploy', 'conductor-a'), ('write_image', 'lost'))
+    @ddt.unpack
+    def test_a_drain_moves_it_unless_the_agent_is_fetching_it(self, step, server):
+        node = self.prepared_elsewhere(step)
+        instance_image.InstanceImages('conductor-a').take_over_ahead(node.uuid)
+        node.refresh()
+        self.assertEqual(server, image_record.current(node).conductor)
+        self.assertEqual(step == 'deploy', self.served(node).exists())
