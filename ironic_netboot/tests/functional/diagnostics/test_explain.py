@@ -247,8 +247,12 @@ class ExplainOverRabbitMQTest_matrix(explain_base.ExplainTestCase):
         self.make_cluster('oslo', explain_base.PATIENT).start(host.COMBINED)
         node = self.waiting_node()
         report = self.by_command(node.name, DEFAULT__USE_RPC_FOR_DATABASE=True)
-        self.assertEqual((True, True), (report['ok'], report['complete']), report)
-        self.assertEqual(report, self.over_http(node.mac))
+        direct = self.over_http(node.mac)
+        self.assertEqual((True, True), (direct['ok'], direct['complete']), direct)
+        # An API with this setting leaves no trail, which only the last steps need.
+        self.assertEqual(direct['steps'][:-1], report['steps'][:-3])
+        self.assert_step(report, 'loader', 'unchecked', 'use_rpc_for_database')
+        self.assertTrue(report['ok'], report)
 
         report = self.by_command(
             node.mac,
