@@ -113,7 +113,7 @@ class Driver:
         self.assertEqual([], stranger.v6.collect())
         self.assert_leases(self.plug_in(port), port)
         # Kea 2.2 does not say whose packet it was.
-        named = mac if self.release is kea_releases.V3_0 else 'DHCPDISCOVER'
+        named = 'DHCPDISCOVER' if self.release is kea_releases.INSTALLED else mac
         self.assertRegex(self.kea_log(self.agent, self.network, 4), f'DROP.*{named}')
         self.assertIn('DROP', self.kea_log(self.agent, self.network, 6))
 
