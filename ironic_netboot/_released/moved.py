@@ -39,6 +39,7 @@ MODULES = {
     'kea.reservations': 'kea.hostdb.reservations',
     'kea.subnets': 'kea.control.subnets',
     'mac': 'common.mac',
+    'neutron.option_data': 'kea.option_data',
     'metrics': 'common.metrics',
     'redact': 'common.redact',
     'seams': 'compat.seams',
@@ -59,6 +60,7 @@ NAMES = {
         'compat.connections:conductor_is_out_of_reach'
     ),
     'diagnostics.kea_steps:SELF_TEST_SECONDS': 'conf:SELF_TEST_SECONDS',
+    'dnsmasq.hosts:lifetimes': 'kea.options:lifetimes',
     'dnsmasq.values:MATCH_ONLY': '_released.option_sets:MATCH_ONLY',
     'dnsmasq.values:TYPES': '_released.option_sets:TYPES',
     'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',
@@ -81,6 +83,7 @@ NAMES = {
     ),
     'kea.hostdb.wire_options:TFTP_SERVER_NAME': ('kea.option_table:TFTP_SERVER_NAME'),
     'kea.hostdb.wire_options:VENDOR_CLASS': 'kea.option_table:VENDOR_CLASS',
+    'neutron.handover:server_id': 'kea.duid:server_id',
     'serving.isolation:STALL_SECONDS': 'bulkhead:STALL_SECONDS',
     'serving.scripts:is_absent': 'compat.rpcapi:is_absent',
     'serving.scripts:is_invalid': 'compat.rpcapi:is_invalid',

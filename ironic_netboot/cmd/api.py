@@ -1,5 +1,8 @@
 """``ironic-netboot-api``: the listener for ``/v1/boot`` alone."""
 
+from ironic_netboot.cmd import backend  # noqa: F401
+
+# isort: split
 import gc
 import os
 import shutil

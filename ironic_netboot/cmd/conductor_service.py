@@ -1,5 +1,8 @@
 """Ironic's conductor service, with our manager and the ports that we add."""
 
+from ironic_netboot.cmd import backend  # noqa: F401
+
+# isort: split
 from typing import Any
 
 from ironic.conductor import rpc_service

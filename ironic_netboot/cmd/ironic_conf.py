@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load(sources: Sequence[tuple[str, str]]) -> None:
-    # It imports Ironic's options, which is slow, and --help does not need them.
+    # They import Ironic, which is slow, and --help does not need it.
+    from ironic_netboot.cmd import backend  # noqa: F401
     from ironic_netboot.conf import files
 
     files.load(sources)

@@ -2,13 +2,14 @@
 
 import argparse
 import functools
-import json
 import pathlib
 
 from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_dnsmasq
+from ironic_netboot.cmd import kea_finish
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
+from ironic_netboot.cmd import kea_site
 from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import hooks
@@ -31,6 +32,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     )
     ironic_conf.add_arguments(command)
     _add_network_arguments(command)
+    kea_site.add_arguments(command)
     _add_overrides(command)
     _add_pair_arguments(command)
     _add_control_arguments(command)
@@ -45,6 +47,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
         help='where your own rows in the host database fix addresses; the others '
         'save Kea one and two of its three queries a packet (default: anywhere)',
     )
+    kea_finish.add_arguments(command)
     kea_dnsmasq.add_arguments(command)
     command.set_defaults(run=functools.partial(_run, command))
 
@@ -84,14 +87,15 @@ def _add_network_arguments(parser: argparse.ArgumentParser) -> None:
         '--listen-address',
         type=kea_flags.typed(addresses.parse_address),
         metavar='ADDRESS',
-        help="the interface's address that relays send to; IPv6 relays need it",
+        help="the interface's address at which Kea listens, if it has several; IPv6 "
+        'relays need it',
     )
     parser.add_argument(
         '--state-dir',
         type=kea_flags.typed(kea_flags.parse_path),
         metavar='DIR',
-        help="where Kea keeps its leases and control socket (default: Kea's own "
-        'lease file, and no socket)',
+        help='where Kea keeps its leases and control socket; /var/lib/kea suits a '
+        "packaged Kea (default: Kea's own lease file, and no socket)",
     )
 
 
@@ -157,6 +161,13 @@ def _add_control_arguments(parser: argparse.ArgumentParser) -> None:
         help='where Kea 3 takes commands without a control agent, from '
         '[kea]username if that is set',
     )
+    group.add_argument(
+        '--http-login-file',
+        type=path,
+        metavar='FILE',
+        help='holds USER:PASSWORD for --http-socket; Kea 3.2 takes no password in its '
+        'configuration',
+    )
     for flag, text in (
         ('--tls-ca', 'the authority that signed the partner and the clients'),
         ('--tls-cert', "this server's certificate"),
@@ -191,24 +202,27 @@ def _print_config(args: argparse.Namespace) -> int:
         ha_name=args.ha_name,
         ha_failover_after=args.ha_failover_after,
         listen_address=args.listen_address,
+        site=kea_site.options_of(args),
+        hosts=tuple(args.hosts),
         state_dir=args.state_dir,
         hooks_dir=args.hooks_dir,
         tftp_server=args.tftp_server,
         loader_url=args.loader_url,
         root_script_url=args.root_script_url,
         http_socket=args.http_socket,
+        http_login_file=args.http_login_file,
         tls_ca=args.tls_ca,
         tls_cert=args.tls_cert,
         tls_key=args.tls_key,
         duid_reservations=args.duid_reservations,
         fixed_addresses=args.fixed_addresses,
     )
-    ironic_conf.load(args.config_sources)
+    kea_flags.load_options(args)
 
     from ironic_netboot.dhcp import server_config
 
     built, notes = server_config.build(request)
-    print(json.dumps(built, indent=2))
+    notes += kea_finish.print_tested(built, args, server_config.control_urls())
     for note in notes:
         kea_output.note(note)
     return 0

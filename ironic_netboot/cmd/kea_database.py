@@ -9,7 +9,6 @@ import dataclasses
 import json
 import uuid
 
-from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
 from ironic_netboot.common import exception
@@ -48,7 +47,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _init_db(args: argparse.Namespace) -> int:
-    ironic_conf.load(args.config_sources)
+    kea_flags.load_options(args)
 
     from ironic_netboot.conf import CONF
     from ironic_netboot.dhcp import settings
@@ -64,7 +63,7 @@ def _reservations(args: argparse.Namespace) -> int:
     if args.servers and not args.macs:
         raise exception.InvalidConfiguration('--servers needs --mac')
     node = None if args.node is None else _node(args.node)
-    ironic_conf.load(args.config_sources)
+    kea_flags.load_options(args)
     if args.servers:
         return _on_servers(args)
 

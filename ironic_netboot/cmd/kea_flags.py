@@ -30,6 +30,17 @@ def add_command(
     return parser
 
 
+def load_options(args: argparse.Namespace) -> None:
+    ironic_conf.load(args.config_sources)
+
+    from ironic_netboot.conf import files
+
+    for fault in files.repeated_options():
+        raise exception.InvalidConfiguration(
+            f'{fault}: keep one line, with commas between the values of a list'
+        )
+
+
 def add_versions(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     for version in control.VERSIONS:

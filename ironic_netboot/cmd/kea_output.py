@@ -9,11 +9,13 @@ from typing import Any
 
 import prettytable
 
+from ironic_netboot.common import redact
+
 Row = dict[str, Any]
 
 
 def note(message: object) -> None:
-    print(f'ironic-netboot: note: {message}', file=sys.stderr)
+    print(f'ironic-netboot: note: {redact.printable(str(message))}', file=sys.stderr)
 
 
 def timestamp(seconds: int | None) -> str | None:

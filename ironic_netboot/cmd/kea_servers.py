@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 
-from ironic_netboot.cmd import ironic_conf
 from ironic_netboot.cmd import kea_flags
 from ironic_netboot.cmd import kea_output
 from ironic_netboot.common import exception
@@ -60,7 +59,7 @@ def _add_subnet_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _client(args: argparse.Namespace) -> control.Client:
-    ironic_conf.load(args.config_sources)
+    kea_flags.load_options(args)
 
     from ironic_netboot.dhcp import settings
 

@@ -90,6 +90,8 @@ def _deploy(args: argparse.Namespace) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from ironic_netboot.cmd import backend  # noqa: F401
+
     for each in _ENDING_SIGNALS:
         signal.signal(each, _interrupt)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import metadata
 import os
 import sys
+from typing import Any
 from typing import NoReturn
 import warnings
 
@@ -17,7 +18,29 @@ from ironic_netboot.cmd import status
 from ironic_netboot.common import exception
 
 
+class _Once(argparse.Action):
+    """Stores a flag's value. argparse's own action drops all but the last."""
+
+    _namespace: argparse.Namespace | None = None
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if namespace is self._namespace and values != getattr(namespace, self.dest):
+            raise argparse.ArgumentError(self, 'takes one value, but is given two')
+        self._namespace = namespace
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.register('action', None, _Once)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f'{self.prog}: error: {_one_line(message)}\n')
 

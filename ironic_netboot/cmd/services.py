@@ -1,5 +1,8 @@
 """Stand-ins for ``ironic`` and ``ironic-conductor``, with the same arguments."""
 
+from ironic_netboot.cmd import backend  # noqa: F401
+
+# isort: split
 from collections.abc import Callable
 import sys
 from typing import Any

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import functools
 from typing import Any
 
+from oslo_db import exception as db_exception
 from oslo_db.sqlalchemy import enginefacade
 import sqlalchemy as sa
 
 from ironic_netboot.conf import CONF
 
+#: What a query raises while the database is out of reach, here or in Ironic's code.
+ERRORS = (sa.exc.OperationalError, sa.exc.TimeoutError, db_exception.DBConnectionError)
 CONNECTIONS = 4
 _TIMEOUT_SECONDS = 3
 

@@ -26,6 +26,8 @@ class Port:
     pxe_enabled: bool = True
     #: As JSON. Most are alike, so each text is parsed only once.
     record: str | None = None
+    #: An InfiniBand port sends this to DHCP, and not its address.
+    client_id: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +62,11 @@ _NODE_QUERY = sa.select(
 _PORT_QUERY = sa.select(
     *_PORTS.c['node_id', 'uuid', 'address', 'pxe_enabled'],
     _member(_PORTS.c.internal_info, RECORD_KEY),
+    # MariaDB gives JSON's text with its quotes, and SQLite without.
+    sa.func.replace(_member(_PORTS.c.extra, '"client-id"'), '"', ''),
 )
 _GROUP_QUERY = sa.select(
-    *_GROUPS.c['node_id', 'uuid', 'address'], sa.false(), sa.null()
+    *_GROUPS.c['node_id', 'uuid', 'address'], sa.false(), sa.null(), sa.null()
 ).where(_GROUPS.c.address.is_not(None))
 
 
@@ -78,12 +82,12 @@ def _with_ports(
         )
     seen = set()
     for query in port_queries:
-        for node_id, uuid, address, pxe_enabled, text in database.read(query, {}):
+        for node_id, uuid, address, pxe_enabled, *rest in database.read(query, {}):
             address = (address or '').lower()
             # A bond often has the address of one of its ports.
             if node_id in nodes and address and address not in seen:
                 seen.add(address)
-                port = Port(uuid, address, bool(pxe_enabled), text)
+                port = Port(uuid, address, bool(pxe_enabled), *rest)
                 nodes[node_id].ports.append(port)
     return list(nodes.values())
 

@@ -39,6 +39,20 @@ def load(sources: Sequence[Source]) -> None:
     conf.validate()
 
 
+def repeated_options() -> Iterator[str]:
+    """Name our options that a loaded file sets to two values. The last one counts."""
+    sources = [('--config-file', each) for each in conf.CONF.config_file or ()]
+    sources += [('--config-dir', each) for each in conf.CONF.config_dirs]
+    # Not a pipe, which oslo.config has emptied.
+    for path in filter(pathlib.Path.is_file, _files(sources)):
+        sections: dict[str, dict[str, list[str]]] = {}
+        cfg.ConfigParser(str(path), sections).parse()
+        for group in ('kea', 'netboot'):
+            for name, values in sections.get(group, {}).items():
+                if len(set(values)) > 1:
+                    yield f'{path} sets [{group}]{name} more than once'
+
+
 def _explain(error: Exception, sources: Sequence[Source]) -> str:
     if isinstance(error, UnicodeDecodeError):
         # This error does not name its file.

@@ -132,7 +132,8 @@ class KeaDHCPApi(base.BaseDHCP):
             former = record.Record.from_json(port.internal_info.get(record.KEY))
             new = former.changed(changes)
             planned = inventory.Port(
-                uuid, port.address, port.pxe_enabled, json.dumps(new.to_json())
+                *(uuid, port.address, port.pxe_enabled, json.dumps(new.to_json())),
+                *rows.client_ids([port]),
             )
             node = dataclasses.replace(_load(port.node_id), ports=[planned])
             policy = current_policy()
@@ -164,7 +165,11 @@ class KeaDHCPApi(base.BaseDHCP):
             ironic_exception.FailedToGetIPAddressOnPort,
             f'get the addresses of ports {", ".join(each.uuid for each in ports)}',
         ):
-            found = leases.of_macs(self._client, [each.address for each in ports])
+            found = leases.of_macs(
+                self._client,
+                [each.address for each in ports],
+                client_ids=rows.client_ids(task.ports),
+            )
         return [str(lease.address) for lease in found]
 
     def supports_ipxe_tag(self) -> bool:

@@ -11,10 +11,12 @@ one of these:
 * none, which leaves it with the boot that every unknown machine gets.
 """
 
+from collections.abc import Iterable
 from collections.abc import Mapping
 import dataclasses
 import functools
 import json
+from typing import Any
 
 from ironic.common import states
 
@@ -140,12 +142,17 @@ def for_port(
 ) -> reservations.Reservation | None:
     """None means no row: the port is served as any unknown machine is."""
     node_record = node.record if port.pxe_enabled and _options_apply(node) else None
+    client_id = reservations.parse_client_id(port.client_id)
+    note = {reservations.CLIENT_ID: client_id.hex(':')} if client_id else {}
+    row = functools.partial(
+        reservations.Reservation, port.address, node.uuid, note=note
+    )
     if policy.inspection_filter and not node_record and is_idle(node, policy):
-        return reservations.Reservation(port.address, node.uuid, silenced=True)
+        return row(silenced=True)
     boots = _boots(node_record, port.record, policy, node.boot_override)
     if not (boots or policy.inspection_filter):
         return None
-    return reservations.Reservation(port.address, node.uuid, boots.get(4), boots.get(6))
+    return row(boots.get(4), boots.get(6))
 
 
 def for_node(node: inventory.Node, policy: Policy) -> Rows:
@@ -157,6 +164,13 @@ def for_node(node: inventory.Node, policy: Policy) -> Rows:
         except exception.NetbootError as error:
             raise BadPort(port, error) from None
     return wanted
+
+
+def client_ids(ports: Iterable[Any]) -> list[str]:
+    """Return those of the InfiniBand ports among Ironic's objects."""
+    extras = (getattr(each, 'extra', None) or {} for each in ports)
+    found = (reservations.parse_client_id(each.get('client-id')) for each in extras)
+    return [each.hex(':') for each in found if each]
 
 
 def makeshift(

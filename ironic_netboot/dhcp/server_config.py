@@ -1,14 +1,21 @@
 """A Kea server's configuration, from the operator's request and Ironic's options."""
 
 from collections.abc import Iterator
+from collections.abc import Sequence
+import os
+import pathlib
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
+from ironic_netboot.dnsmasq import known_hosts
+from ironic_netboot.dnsmasq.report import Kind
+from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import config
 from ironic_netboot.kea import hooks
+from ironic_netboot.kea import interfaces
 from ironic_netboot.kea.config import ha
 from ironic_netboot.kea.config import host_config
 from ironic_netboot.kea.config import http_sockets
@@ -24,10 +31,14 @@ def build(request: Request) -> tuple[Json, list[str]]:
     _check_database_flags(request)
     server = _server(request)
     built = config.build(server)
+    [daemon] = built.values()
+    notes = list(_notes(request, server))
+    if request.hosts:
+        notes += _add_hosts(daemon, server, request.hosts)
     if request.http_socket:
-        [daemon] = built.values()
+        login_file = request.http_login_file
         http_sockets.add_to(
-            daemon, request.http_socket, request.tls(), settings.login()
+            daemon, request.http_socket, request.tls(), _login(login_file), login_file
         )
     if CONF.kea.hosts_connection:
         assert server.hooks_dir is not None
@@ -39,7 +50,36 @@ def build(request: Request) -> tuple[Json, list[str]]:
             by_duid=request.duid_reservations,
             fixed_addresses=request.fixed_addresses or fixed_addresses.ANYWHERE,
         )
-    return built, list(_notes(request, server.plan))
+    return built, notes
+
+
+def _add_hosts(
+    daemon: Json, server: config.Server, paths: Sequence[pathlib.Path]
+) -> list[str]:
+    remarks = known_hosts.add_to(daemon, server, paths)
+    for remark in remarks:
+        if remark.serious and remark.kind is Kind.LOST:
+            raise exception.InvalidConfiguration(f'{remark.line}: {remark.reason}')
+    return [
+        str(each) for each in remarks if each.serious or each.kind is not Kind.DIFFERS
+    ]
+
+
+def _login(file: pathlib.Path | None) -> tuple[str, str] | None:
+    login = settings.login()
+    if not (file and login and os.path.isfile(file) and os.access(file, os.R_OK)):
+        return login
+    # Kea reads the first line, and takes a carriage return for part of it.
+    if file.read_bytes().partition(b'\n')[0] != ':'.join(login).encode():
+        raise exception.InvalidConfiguration(
+            f'the first line of {file} must be [kea]username, a colon and '
+            '[kea]password, with no byte order mark or carriage return'
+        )
+    return login
+
+
+def control_urls() -> list[str]:
+    return CONF.kea.urls
 
 
 def notes_on_conversion() -> Iterator[str]:
@@ -53,6 +93,16 @@ def _check_database_flags(request: Request) -> None:
     if request.duid_reservations and not (database and request.version == 6):
         raise exception.InvalidConfiguration(
             '--duid-reservations needs an IPv6 subnet and [kea]hosts_connection'
+        )
+    if request.hosts and database:
+        raise exception.InvalidConfiguration(
+            "--hosts would hide the provider's reservations: put the hosts in the "
+            'database of [kea]hosts_connection'
+        )
+    if request.site.known_only and not (request.hosts or database):
+        raise exception.InvalidConfiguration(
+            '--known-only needs --hosts or [kea]hosts_connection, or Kea would answer '
+            'nobody'
         )
     if request.fixed_addresses and not database:
         raise exception.InvalidConfiguration(
@@ -77,10 +127,11 @@ def _server(request: Request) -> config.Server:
         subnets=(request.subnet, *request.relayed_subnets),
         plan=plan,
         dns_servers=request.dns_servers,
-        listen_address=request.listen_address,
+        listen_address=request.listen_address or _one_of_several(request),
         state_dir=request.state_dir,
         pair=pair,
         hooks_dir=hooks_dir,
+        site=request.site,
     )
     if request.version == 6 and request.relayed_subnets and not request.listen_address:
         raise exception.InvalidConfiguration(
@@ -90,7 +141,21 @@ def _server(request: Request) -> config.Server:
     return server
 
 
-def _notes(request: Request, plan: boot.Plan) -> Iterator[str]:
+def _one_of_several(request: Request) -> addresses.Address | None:
+    """Choose among the interface's addresses: see ``interfaces.selector``."""
+    own = interfaces.ipv4_addresses(request.interface) if request.version == 4 else []
+    if len(own) < 2:
+        return None
+    return next((each for each in own if each in request.subnet.network), own[0])
+
+
+def _notes(request: Request, server: config.Server) -> Iterator[str]:
+    plan = server.plan
+    if server.listen_address != request.listen_address:
+        yield (
+            f'{request.interface} has several addresses, and Kea listens only at '
+            f'{server.listen_address}: --listen-address picks another'
+        )
     if boot.Firmware.ARM64 not in plan.loaders:
         yield (
             'arm64 firmware gets no loader: '
@@ -100,6 +165,11 @@ def _notes(request: Request, plan: boot.Plan) -> Iterator[str]:
         yield 'UEFI HTTP boot gets no loader: [deploy]http_url is not set'
     if not CONF.kea.hosts_connection:
         return
+    if request.site.known_only and not CONF.kea.inspection_filter:
+        yield (
+            'with --known-only a node gets DHCP only while Ironic boots it, unless you '
+            'give it a row of your own or set [kea]inspection_filter'
+        )
     if not CONF.kea.readonly_hosts_connection:
         yield (
             'the output holds the password that writes the host database: '

@@ -23,6 +23,7 @@ import itertools
 from oslo_log import log
 
 from ironic_netboot.common import exception
+from ironic_netboot.compat import database as ironic_database
 from ironic_netboot.compat import inventory
 from ironic_netboot.dhcp import rows
 from ironic_netboot.kea import control
@@ -114,6 +115,9 @@ class Synchronizer:
             self._make_pass(policy, owns, problems.add)
         except exception.NetbootError as error:
             problems.add(str(error))
+        except ironic_database.ERRORS:
+            # Not in the error's words, which change from pass to pass.
+            problems.add("Ironic's database does not answer")
         finally:
             # Last, so that a Kea that hangs does not delay the writes.
             self._nudge()

@@ -6,8 +6,12 @@ from urllib import parse
 
 from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import site
+from ironic_netboot.dnsmasq import fields
+from ironic_netboot.dnsmasq import values as dnsmasq_values
+from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.hostdb import reservations
+from ironic_netboot.kea.hostdb import wire_options
 
 # A record keeps the codes as text.
 _VENDOR_CLASS = str(option_table.VENDOR_CLASS[4])
@@ -76,6 +80,21 @@ def _address(values: Values, code: str) -> str | None:
         ) from None
 
 
+def _option(version: int, code: int, text: str) -> reservations.Option:
+    row = option_table.row(version, code)
+    if row.type in wire_options.PLAIN_TYPES or not row.is_further_option:
+        return reservations.Option.parse(version, code, text)
+    try:
+        value = dnsmasq_values.Value(version, code, fields.split(text)).encode(None)
+    except dnsmasq_values.NotA as error:
+        fault = f'expected {error.expected}'
+    except (ValueError, NoEquivalent) as error:
+        fault = str(error)
+    else:
+        return reservations.Option(code, value)
+    raise boot_options.InvalidOption(f'DHCPv{version} option {code}: {fault}')
+
+
 def _boot(values: Values, version: int) -> reservations.Boot:
     rest = dict(values)
     loader = rest.pop(_loader_code(version), None)
@@ -98,8 +117,7 @@ def _boot(values: Values, version: int) -> reservations.Boot:
         tftp_server_address=address,
         http=http,
         options=tuple(
-            reservations.Option.parse(version, int(code), rest[code])
-            for code in sorted(rest, key=int)
+            _option(version, int(code), rest[code]) for code in sorted(rest, key=int)
         ),
     )
 

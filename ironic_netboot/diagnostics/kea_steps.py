@@ -165,6 +165,7 @@ def lease(machine: Machine, is_due: bool = True) -> Finding:
             {*machine.macs, *machine.ports},
             active_only=False,
             on_gap=gaps.append,
+            client_ids=machine.client_ids,
         )
     except (control.Unreachable, control.NotServed) as error:
         return report.failed(

@@ -15,6 +15,7 @@ from ironic_netboot import holder
 from ironic_netboot.common import exception
 from ironic_netboot.common import mac
 from ironic_netboot.common.mac import MAC
+from ironic_netboot.dhcp import rows
 from ironic_netboot.serving import scripts
 from ironic_netboot.serving.refusal import Reason
 from ironic_netboot.serving.refusal import Refusal
@@ -27,6 +28,8 @@ class Machine:
     node: objects.Node | None = None
     #: All of the node's, with whether each is PXE-enabled.
     ports: dict[MAC, bool] = dataclasses.field(default_factory=dict)
+    #: What its InfiniBand ports send to DHCP.
+    client_ids: list[str] = dataclasses.field(default_factory=list)
 
 
 def _as_mac(text: str) -> MAC | None:
@@ -65,13 +68,11 @@ def find(context: RequestContext, endpoint: scripts.NodeScripts, text: str) -> M
     node = _named(context, found.uuid if found else text)
     if node is None:
         return Machine([address] if address else [])
-    ports = {
-        MAC(port.address): bool(port.pxe_enabled)
-        for port in objects.Port.list_by_node_id(context, node.id)
-    }
-    if found and address:
-        return Machine([address], node, ports)
-    return Machine([each for each in ports if ports[each]] or list(ports), node, ports)
+    enrolled = objects.Port.list_by_node_id(context, node.id)
+    ports = {MAC(port.address): bool(port.pxe_enabled) for port in enrolled}
+    booting = [each for each in ports if ports[each]] or list(ports)
+    macs = [address] if found and address else booting
+    return Machine(macs, node, ports, rows.client_ids(enrolled))
 
 
 def has_moved_on(node: objects.Node) -> bool:

@@ -6,6 +6,7 @@ import re
 _QUOTED = r'"(?:\\.|[^"\\])*"'
 # A comment starts only after white space.
 _TOKEN = re.compile(rf'(?P<comment>\s#.*)|(?P<space>[\t\v\f])|{_QUOTED}|.')
+_SPECIAL = re.compile('["#\t\v\f\n]')
 _ESCAPES = {'t': '\t', 'n': '\n', 'r': '\r', 'b': '\b', 'e': '\x1b'}
 
 
@@ -18,6 +19,8 @@ class Field(str):
 
 
 def split(value: str) -> tuple[str, ...]:
+    if not _SPECIAL.search(value):
+        return tuple(map(_field, value.split(','))) if value.strip() else ()
     groups: list[list[str]] = [[]]
     for token in _TOKEN.finditer(value):
         if token[0] == '"':
@@ -46,8 +49,9 @@ def is_quoted(field: str) -> bool:
 
 def _field(text: str) -> Field:
     bare = text.strip()
-    field = Field(_unquote(bare))
-    field.quoted = '"' in bare
+    quoted = '"' in bare
+    field = Field(_unquote(bare) if quoted else bare)
+    field.quoted = quoted
     before, _, after = text.partition(bare) if bare else (text, '', '')
     field.before, field.after = ' ' * len(before), ' ' * len(after)
     return field

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 import dataclasses
 import fnmatch
 import ipaddress
-import socket
-
-import psutil
 
 from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq.report import Kind
@@ -14,6 +11,7 @@ from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import Report
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import config
+from ironic_netboot.kea import interfaces
 
 _EXCLUDING = ('except-interface', 'no-dhcp-interface')
 DIRECTIVES = {
@@ -48,15 +46,12 @@ def parse(text: str) -> Link:
 
 
 def _of_this_host() -> list[Link]:
-    found = []
-    for name, entries in psutil.net_if_addrs().items():
-        for each in entries:
-            if each.family in (socket.AF_INET, socket.AF_INET6) and each.netmask:
-                address = ipaddress.ip_address(each.address.partition('%')[0])
-                length = int(ipaddress.ip_address(each.netmask)).bit_count()
-                if not (address.is_loopback or address.is_link_local):
-                    found.append(parse(f'{name.partition(":")[0]}={address}/{length}'))
-    return found
+    return [
+        Link(name, each.ip, each.network)
+        for name, own in interfaces.of_this_host().items()
+        for each in own
+        if not (each.is_loopback or each.is_link_local)
+    ]
 
 
 def choose(
@@ -75,10 +70,13 @@ def choose(
             with report.reading(line):
                 listening += map(addresses.parse_address, line.fields)
 
+    # A line that selects only loopback is still a selection.
+    selects = any(line.name in ('interface', 'listen-address') for line in lines)
+    selects = selects or 'host' in listed('local-service')
     links = [_named(link, names) for link in given] or [
         link
         for link in _of_this_host()
-        if matches(link, names) or link.address in listening or not (names or listening)
+        if matches(link, names) or link.address in listening or not selects
     ]
     excluded = listed(*_EXCLUDING, f'no-dhcpv{version}-interface')
     links = [
@@ -87,20 +85,29 @@ def choose(
         if link.address.version == version and not matches(link, excluded)
     ]
     if not links:
+        where = ', '.join(listed('interface')) or 'an interface'
         raise exception.InvalidConfiguration(
-            f'found no IPv{version} address on {", ".join(names) or "an interface"} '
+            f'found no IPv{version} address on {where} '
             "that dnsmasq serves: run this on dnsmasq's host, or set --server-address"
         )
+    _remark_on_unserved(lines, links, version, report)
+    return links
+
+
+def _remark_on_unserved(
+    lines: Sequence[Line], links: Sequence[Link], version: int, report: Report
+) -> None:
     for line in lines:
         for name in line.fields if line.name == 'interface' else ():
-            if not any(matches(link, [name]) for link in links):
+            if not any(fnmatch.fnmatchcase(link.interface, name) for link in links):
                 reason = f'Kea does not listen on {name}: no IPv{version} address'
-                report.add(line, Kind.LOST, f'{reason} is known for it')
+                report.add(line, Kind.LOST, f'{reason} is known for it', name != 'lo')
         if line.name == 'listen-address':
             for address in map(addresses.parse_address, line.fields):
                 if all(link.address != address for link in links):
-                    report.add(line, Kind.LOST, f'Kea does not listen at {address}')
-    return links
+                    serious = address.version == version and not address.is_loopback
+                    reason = f'Kea does not listen at {address}'
+                    report.add(line, Kind.LOST, reason, serious)
 
 
 def _named(link: Link, names: Sequence[str]) -> Link:

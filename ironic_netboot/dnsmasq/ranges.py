@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from collections.abc import Sequence
 import dataclasses
+import fnmatch
 import ipaddress
 
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.dnsmasq.links import Link
+from ironic_netboot.dnsmasq.report import Harmless
 from ironic_netboot.dnsmasq.report import Kind
 from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
@@ -23,6 +25,7 @@ _ADVERTISING = {
     'slaac',
     'off-link',
 }
+_CONSTRUCTOR = 'constructor:'
 _DEFAULT_LEASE = {4: 3600, 6: 86400}
 
 
@@ -45,6 +48,8 @@ class Subnet:
     #: Where requests arrive, if they come through a relay.
     link: Link
     relayed: bool
+    #: It is on a link by ``shared-network`` alone, so dnsmasq names no router for it.
+    shared: bool = False
 
     @property
     def network(self) -> addresses.Network:
@@ -62,62 +67,94 @@ def gather(
     lines: Iterable[Line], links: Sequence[Link], version: int, report: Report
 ) -> list[Subnet]:
     subnets: list[Subnet] = []
+    spans: list[range] = []
     for line in lines:
         with report.reading(line):
             if version_of(line) != version:
                 raise OtherVersion
-            _add(subnets, _parse(line, links, version, report), links, report)
+            for new in _parse_each(line, links, version, report):
+                span = range(int(new.network[0]), int(new.network[-1]) + 1)
+                overlapped = (
+                    subnet
+                    for subnet, each in zip(subnets, spans, strict=True)
+                    if each.start < span.stop and span.start < each.stop
+                )
+                if subnet := next(overlapped, None):
+                    _extend(subnet, new, report)
+                    continue
+                local = next((e for e in links if e.address in new.network), None)
+                subnets.append(Subnet([new], local or links[0], relayed=not local))
+                spans.append(span)
     return subnets
 
 
-def _add(
-    subnets: list[Subnet], new: Range, links: Sequence[Link], report: Report
-) -> None:
-    for subnet in subnets:
-        if not subnet.network.overlaps(new.network):
-            continue
-        first = subnet.ranges[0]
-        if subnet.network != new.network:
-            raise NoEquivalent(f'its subnet overlaps {subnet.network}')
-        for pool in (each.pool for each in subnet.ranges):
-            if pool and new.pool and (pool.first in new.pool or new.pool.first in pool):
-                raise NoEquivalent(f'Kea refuses a pool that overlaps {pool}')
-        if (new.sets, new.lease) != (first.sets, first.lease):
-            reason = 'its clients get the tag and lease time of the first range of'
-            report.add(new.line, Kind.DIFFERS, f'{reason} {new.network}')
-        subnet.ranges.append(new)
-        return
-    local = next((link for link in links if link.address in new.network), None)
-    if local and any(
-        each.link.interface == local.interface and not each.relayed for each in subnets
-    ):
-        raise NoEquivalent(
-            f'a second subnet on {local.interface} needs a shared network'
+def _extend(subnet: Subnet, new: Range, report: Report) -> None:
+    if subnet.network != new.network:
+        raise NoEquivalent(f'its subnet overlaps {subnet.network}')
+    for pool in (each.pool for each in subnet.ranges):
+        if pool and new.pool and (pool.first in new.pool or new.pool.first in pool):
+            raise NoEquivalent(f'Kea refuses a pool that overlaps {pool}')
+    first = subnet.ranges[0]
+    if (new.sets, new.lease) != (first.sets, first.lease):
+        reason = 'its clients get the tag and lease time of the first range of'
+        serious = new.sets != first.sets
+        report.add(new.line, Kind.DIFFERS, f'{reason} {new.network}', serious)
+    subnet.ranges.append(new)
+
+
+def _parse_each(
+    line: Line, links: Sequence[Link], version: int, report: Report
+) -> list[Range]:
+    """With ``constructor:IF``, a line stands for a range in each /64 on that link."""
+    templates = [each for each in line.fields if each.startswith(_CONSTRUCTOR)]
+    rest = tuple(each for each in line.fields if each not in templates)
+    found = _parse(line, rest, links, version, report)
+    if not templates:
+        return [found]
+    pattern = templates[-1].removeprefix(_CONSTRUCTOR)
+    networks = dict.fromkeys(
+        link.network
+        for link in links
+        if fnmatch.fnmatchcase(link.interface, pattern) and link.network.prefixlen == 64
+    )
+    if not networks:
+        raise NoEquivalent(f'no /64 is known for {pattern}')
+
+    def moved(network: addresses.Network) -> Range:
+        ends = (found.pool.first, found.pool.last) if found.pool else ()
+        pool = (
+            addresses.Pool(*(network[int(e) % 2**64] for e in ends)) if ends else None
         )
-    if not local and len({link.address for link in links}) > 1:
-        reason = f"its clients are given {links[0].address} as the server's address"
-        report.add(new.line, Kind.DIFFERS, reason)
-    subnets.append(Subnet([new], local or links[0], relayed=not local))
+        return dataclasses.replace(found, network=network, pool=pool)
+
+    return list(map(moved, networks))
 
 
-def _parse(line: Line, links: Sequence[Link], version: int, report: Report) -> Range:
-    fields = list(line.fields)
+def _parse(
+    line: Line,
+    words: Sequence[str],
+    links: Sequence[Link],
+    version: int,
+    report: Report,
+) -> Range:
+    fields = list(words)
     if any(',' in each for each in fields):
         raise ValueError('quotation marks hide its commas: remove them')
-    needs, sets = [], None
+    needs: list[str] = []
+    sets = None
     while fields and not _looks_like_address(fields[0]):
         field = fields.pop(0)
         if field.startswith(('tag:', 'net:')):
-            needs.append(values.tag(field))
+            needs += filter(None, [values.tag(field)])
         else:
             sets = values.tag(field)
+    if len(words) < len(line.fields) and len(fields) == 1:
+        raise Harmless(NO_ADVERTISEMENTS)
     if len(fields) < 2:
         raise ValueError('it needs a first address, and a last one or a mode')
-    first, rest = values.address(fields[0], version), fields[1:]
+    first, rest = values.address(fields[0], version), [e.lower() for e in fields[1:]]
     if 'proxy' in rest:
         raise NoEquivalent('Kea cannot be a proxy for another DHCP server')
-    if any(each.startswith('constructor:') for each in rest):
-        raise NoEquivalent('Kea needs whole addresses in place of constructor:')
     pool = None
     if _looks_like_address(rest[0]):
         pool = addresses.Pool(
@@ -125,7 +162,7 @@ def _parse(line: Line, links: Sequence[Link], version: int, report: Report) -> R
         )
     if _ADVERTISING & set(rest):
         if not (pool or {'static', 'ra-stateless'} & set(rest)):
-            raise NoEquivalent(NO_ADVERTISEMENTS)
+            raise Harmless(NO_ADVERTISEMENTS)
         report.add(line, Kind.DIFFERS, NO_ADVERTISEMENTS)
     elif not pool and 'static' not in rest:
         raise ValueError(f'{rest[0]!r} is neither a last address nor a mode')
@@ -146,6 +183,8 @@ def _parse(line: Line, links: Sequence[Link], version: int, report: Report) -> R
     network = ipaddress.ip_network(
         f'{first}/{mask or _implied_length(line, first, links, report)}', strict=False
     )
+    if first.is_unspecified and len(words) == len(line.fields):
+        raise NoEquivalent("Kea needs a subnet's own address in place of that of zeros")
     if pool and pool.last not in network:
         raise ValueError(f'{pool.last} is outside {network}')
     return Range(

@@ -11,6 +11,7 @@ from ironic_netboot.common import exception
 
 # Errors quote the field at fault, and a misplaced URL may hold a password.
 _QUOTED_URL = re.compile(r"""(['"]).*://.*\1""")
+SERIOUS = '[CHANGES ANSWERS]'
 
 
 class Kind(enum.Enum):
@@ -23,6 +24,10 @@ class NoEquivalent(Exception):
     """Kea cannot do what a line says."""
 
 
+class Harmless(NoEquivalent):
+    """The same, but every client keeps its answer, its address and its boot file."""
+
+
 class OtherVersion(Exception):
     """A line is for the IP version that is not being converted."""
 
@@ -30,6 +35,7 @@ class OtherVersion(Exception):
 @dataclasses.dataclass(frozen=True)
 class Line:
     path: pathlib.Path
+    #: 0 for what is no line of the file, such as a folder beside it.
     number: int
     name: str
     #: Split at the commas, by ``fields.split``.
@@ -39,7 +45,8 @@ class Line:
 
     def __str__(self) -> str:
         # Never the value: a URL or an option may hold a password.
-        return f'{self.path}:{self.number}: {self.name}'
+        place = f'{self.path}:{self.number}' if self.number else str(self.path)
+        return f'{place}: {self.name}'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,9 +54,12 @@ class Remark:
     line: Line
     kind: Kind
     reason: str
+    #: It may change who gets an answer, or which address or boot file.
+    serious: bool = False
 
     def __str__(self) -> str:
-        return f'{self.line}: {self.kind.value}: {self.reason}'
+        mark = f' {SERIOUS}' if self.serious else ''
+        return f'{self.line}: {self.kind.value}: {self.reason}{mark}'
 
 
 class Report:
@@ -59,8 +69,8 @@ class Report:
         self._other = 10 - version
         self._remarks: dict[Remark, None] = {}
 
-    def add(self, line: Line, kind: Kind, reason: str) -> None:
-        self._remarks[Remark(line, kind, reason)] = None
+    def add(self, line: Line, kind: Kind, reason: str, serious: bool = False) -> None:
+        self._remarks[Remark(line, kind, reason, serious)] = None
 
     def remarks(self) -> list[Remark]:
         return sorted(self._remarks, key=lambda r: (r.line.path, r.line.number))
@@ -71,7 +81,7 @@ class Report:
         try:
             yield
         except NoEquivalent as error:
-            self.add(line, Kind.LOST, str(error))
+            self.add(line, Kind.LOST, str(error), not isinstance(error, Harmless))
         except OtherVersion:
             reason = f'it is for IPv{self._other}, which -{self._other} converts'
             self.add(line, Kind.UNNEEDED, reason)
@@ -79,4 +89,4 @@ class Report:
             cause = _QUOTED_URL.sub('a URL', str(error))
             if not line.lenient:
                 raise exception.InvalidConfiguration(f'{line}: {cause}') from None
-            self.add(line, Kind.LOST, cause)
+            self.add(line, Kind.LOST, cause, serious=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from collections.abc import Mapping
 from collections.abc import Sequence
 import ipaddress
+import itertools
 from urllib import parse
 
 from ironic_netboot.dnsmasq import expressions as ex
@@ -56,10 +57,10 @@ def mac_test(pattern: Sequence[int | None], version: int) -> str:
 
 
 def _masked(source: str, pattern: Sequence[int | None]) -> str:
+    runs = itertools.groupby(enumerate(pattern), key=lambda each: each[1] is None)
     return ex.all_of(
-        ex.holds(source, offset, bytes([octet]))
-        for offset, octet in enumerate(pattern)
-        if octet is not None
+        ex.holds(source, run[0][0], bytes(octet or 0 for _, octet in run))
+        for run in (list(group) for is_wild, group in runs if not is_wild)
     )
 
 
@@ -74,13 +75,25 @@ class Tags:
         self._version = version
         self._report = report
         self._matches: dict[str, list[str]] = collections.defaultdict(list)
-        self._others: dict[str, str] = {'dhcpv6': ex.TRUE} if version == 6 else {}
+        self._others: dict[str, list[str]] = collections.defaultdict(list)
         self._derived: list[tuple[list[str], list[str]]] = []
+        self._tests: dict[tuple[str | None, ex.Names | None], Tests] = {}
+        self._direct: dict[ex.Names | None, dict[str, str]] = {}
+        self._wild: dict[tuple[str, ex.Names | None], str] = {}
+        if version == 6:
+            self.set('dhcpv6', ex.TRUE)
 
     def set(self, tag: str, test: str) -> None:
-        self._others[tag] = ex.any_of([self._others.get(tag, ex.FALSE), test])
+        self._forget()
+        self._others[tag].append(test)
+
+    def _forget(self) -> None:
+        self._tests.clear()
+        self._direct.clear()
+        self._wild.clear()
 
     def read(self, line: Line) -> None:
+        self._forget()
         if line.name == 'tag-if':
             sets = [each[4:] for each in line.fields if each.startswith('set:')]
             needs = [values.tag(f) for f in line.fields if not f.startswith('set:')]
@@ -99,22 +112,54 @@ class Tags:
             for tag, tests in self._matches.items()
         ]
 
-    def tests(self, range_tag: str | None = None) -> Tests:
-        """Return the test for each tag.
+    def tests(
+        self, range_tag: str | None = None, names: ex.Names | None = None
+    ) -> Tests:
+        """Return the test for each tag, with ``names`` for the long ones.
 
         With ``range_tag``, they are for a client that has an address from the range
         that sets this tag.
         """
-        tests = dict(self._others)
-        for tag in self._matches:
-            matched = ex.member(class_name('tag', tag))
-            tests[tag] = ex.any_of([matched, tests.get(tag, ex.FALSE)])
-        if range_tag:
-            tests[range_tag] = ex.TRUE
+        if (range_tag, names) in self._tests:
+            return self._tests[range_tag, names]
+        short = names.short if names else str
+        own = {range_tag: ex.TRUE} if range_tag else {}
+        tests = collections.ChainMap(own, self._direct_tests(names))
         for sets, needs in self._derived:
-            test = require(needs, tests, wildcards=True)
-            tests |= {tag: ex.any_of([tests.get(tag, ex.FALSE), test]) for tag in sets}
+            wild = (each.removeprefix('!') for each in needs if each.endswith('*'))
+            matched = {each: self._wild_test(each[:-1], own, names) for each in wild}
+            if (test := short(require(needs, tests.new_child(matched)))) != ex.FALSE:
+                for tag in sets:
+                    own[tag] = short(ex.any_of([tests.get(tag, ex.FALSE), test]))
+        self._tests[range_tag, names] = tests
         return tests
+
+    def _wild_test(self, prefix: str, own: Tests, names: ex.Names | None) -> str:
+        """Hosts may set thousands of tags, so look through those only once."""
+        if (prefix, names) not in self._wild:
+            test = require([f'{prefix}*'], self._direct_tests(names), wildcards=True)
+            self._wild[prefix, names] = names.short(test) if names else test
+        later = require([f'{prefix}*'], own, wildcards=True)
+        return ex.any_of([self._wild[prefix, names], later])
+
+    def _direct_tests(self, names: ex.Names | None) -> dict[str, str]:
+        """Return those that no ``tag-if`` has a part in."""
+        if names not in self._direct:
+            short = names.short if names else str
+            matched = {e: [ex.member(class_name('tag', e))] for e in self._matches}
+            self._direct[names] = {
+                tag: short(
+                    ex.any_of([*matched.get(tag, ()), *self._others.get(tag, ())])
+                )
+                for tag in (*self._others, *matched)
+            }
+        return self._direct[names]
+
+    def vendor_test(self, line: Line, text: str) -> str:
+        """Return the test for the clients whose vendor class holds the text."""
+        if not text:
+            return 'option[60].exists'
+        return self._search(line, 60, values.raw(text), 1)
 
     def _test(self, line: Line) -> str:
         if line.name == 'dhcp-match':
@@ -158,6 +203,8 @@ class Tags:
         if key in _ARCHITECTURES:
             # A list of four types; firmware sends one.
             offsets = range(0, 8, step)
+        elif len(value) == 1:
+            return ex.has_octet(f'option[{code}].hex', value)
         elif key in _STARTS and value.startswith(_LEADING):
             offsets = _STARTS[key]
             reason = 'Kea finds the text only at the start, where firmware puts it'

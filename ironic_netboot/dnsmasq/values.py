@@ -162,7 +162,10 @@ def parse_option(line: Line, version: int) -> Option:
     for index, field in enumerate(line.fields):
         prefix, _, name = field.partition(':')
         if prefix in ('vendor', 'encap', 'vi-encap'):
-            raise NoEquivalent('an encapsulated option needs a definition in Kea')
+            raise NoEquivalent(
+                f'an option that is encapsulated by {prefix}: has no form in Kea'
+            )
+        prefix = prefix.lower()
         if prefix not in ('option', 'option6') and not field.isdecimal():
             tags.append(tag(field))
             continue

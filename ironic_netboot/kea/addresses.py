@@ -1,11 +1,16 @@
 """Addresses, pools and subnets, checked as they are made."""
 
+from collections.abc import Iterable
 import dataclasses
 import ipaddress
 import itertools
+from typing import Generic
 from typing import Self
+from typing import TypeVar
 
 from ironic_netboot.common import exception
+
+T = TypeVar('T')
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -135,6 +140,24 @@ class Subnet:
         if self.network.version == 6:
             return [self.network[0]]
         return [self.network[0], self.network[-1]]
+
+
+class Index(Generic[T]):
+    """Finds the network that holds an address, without going through them all."""
+
+    def __init__(self, values: Iterable[tuple[Network, T]]) -> None:
+        self._by_mask: dict[tuple[int, int], dict[int, T]] = {}
+        for network, value in values:
+            alike = self._by_mask.setdefault(
+                (network.version, int(network.netmask)), {}
+            )
+            alike[int(network.network_address)] = value
+
+    def get(self, address: Address) -> T | None:
+        for (version, mask), values in self._by_mask.items():
+            if version == address.version and int(address) & mask in values:
+                return values[int(address) & mask]
+        return None
 
 
 def relayed_subnet(network: str, pool: str, routers: list[str]) -> Subnet:

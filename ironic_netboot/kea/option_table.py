@@ -8,9 +8,10 @@ Three parts of the product read the table, and such a row is all that they need:
 * the *converter*, which reads dnsmasq's files;
 * the *Neutron driver*, which reads a port's ``extra_dhcp_opts``.
 
-They do not all take the same options, and the fourth column says who takes which.
-An option with no row is refused by the provider: Kea stops answering a host that
-has one malformed option. The other two take it and, like dnsmasq, guess its type.
+All three take an option unless the fourth column says otherwise. The provider refuses
+those that only Kea could check, as it does an option with no row: Kea stops answering
+a host that has one malformed option. The other two take it and, like dnsmasq, guess
+its type.
 """
 
 from collections.abc import Iterable
@@ -40,8 +41,6 @@ class Type(enum.Enum):
 
 #: The size of each type of number, in octets.
 WIDTHS = {Type.BYTE: 1, Type.SHORT: 2, Type.LONG: 4}
-#: The provider can write no others, so a row of another type must leave it out.
-PROVIDER_TYPES = (Type.ADDRESSES, Type.TEXT, *WIDTHS)
 
 
 class Taker(enum.Flag):
@@ -77,7 +76,7 @@ class Quirk(enum.Flag):
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """The payloads that Kea sends unaltered. The Neutron driver refuses others."""
+    """The payloads that Kea sends unaltered. Others are refused."""
 
     #: A regular expression over the payload's bytes.
     pattern: bytes
@@ -100,13 +99,13 @@ class Row:
     quirks: Quirk = Quirk.NONE
     #: By default a number must have its type's size, and anything else passes.
     shape: Shape | None = None
-    #: Why the Neutron driver is no taker. By default: the DHCP protocol itself uses it.
+    #: Why the Neutron driver refuses it. By default: the DHCP protocol itself uses it.
     why: str = ''
 
     def __post_init__(self) -> None:
-        if self.is_further_option and self.type not in PROVIDER_TYPES:
+        if self.is_further_option and self.type is Type.TEXTS:
             raise ValueError(
-                f'the provider cannot write {self.type.value}, so the takers of '
+                f'the provider cannot check {self.type.value}, so the takers of '
                 f'option {self.code} must be NO_PROVIDER'
             )
 
@@ -141,78 +140,85 @@ _NO_ENTERPRISE = 'dnsmasq writes no enterprise number, and Kea needs one'
 _ONE_NAME = Shape(rb'[^\0]+\0', 'one domain name')
 # Kea cannot split these options, and then fails to write the whole answer.
 _UNSPLIT = Shape(rb'.{1,253}', 'up to 253 octets')
+_FLAG = Shape(rb'[\0\1]', '0 or 1')
+# A prefix length, the octets that it needs, and a router.
+_CLASSLESS = Shape(
+    rb'(?=.{1,253}\Z)(?:(?:\0|[\x01-\x08].|[\x09-\x10]..|[\x11-\x18]...|[\x19-\x20]....)'
+    rb'....)+',
+    'up to 253 octets of routes, each a prefix and a router,',
+)
 _SLP_AGENTS = Shape(rb'.(?:.{4})+', '1 octet and addresses')
 _6RD = Shape(rb'.{18}(?:.{4})+', '18 octets and addresses')
 _NTP = Shape(rb'(?:\0[\x01\x02]\0\x10.{16}|\0\x03..[^\0]+\0)+', 'addresses or names')
 
 V4 = (
     Row(1, 'netmask', ADDRESSES, NOBODY, why=_FROM_SUBNET),
-    Row(2, 'time-offset', LONG, NO_PROVIDER),
+    Row(2, 'time-offset', LONG),
     Row(3, 'router', ADDRESSES, ALL, CSV | PRESET),
     Row(4, '', ADDRESSES, ALL, GUESS),  # time servers
     Row(6, 'dns-server', ADDRESSES, ALL, CSV | PRESET),
     Row(7, 'log-server', ADDRESSES, ALL, CSV),
-    Row(9, 'lpr-server', ADDRESSES, NO_PROVIDER, CSV),
+    Row(9, 'lpr-server', ADDRESSES, ALL, CSV),
     Row(12, 'hostname', TEXT, ALL, CSV | PRESET | MATCH_ONLY),
-    Row(13, 'boot-file-size', SHORT, NO_PROVIDER),
+    Row(13, 'boot-file-size', SHORT),
     Row(15, 'domain-name', TEXT, ALL, CSV | PRESET),
-    Row(16, 'swap-server', ADDRESSES, NO_PROVIDER, CSV, _octets(4)),
+    Row(16, 'swap-server', ADDRESSES, ALL, CSV, _octets(4)),
     Row(17, 'root-path', TEXT, ALL, CSV),
-    Row(18, 'extension-path', TEXT, NO_PROVIDER, CSV),
-    Row(19, 'ip-forward-enable', BYTE, NO_PROVIDER),
-    Row(20, 'non-local-source-routing', BYTE, NO_PROVIDER),
-    Row(21, 'policy-filter', ADDRESSES, NO_PROVIDER, CSV),
-    Row(22, 'max-datagram-reassembly', SHORT, NO_PROVIDER),
-    Row(23, 'default-ttl', BYTE, NO_PROVIDER),
+    Row(18, 'extension-path', TEXT, ALL, CSV),
+    Row(19, 'ip-forward-enable', BYTE, shape=_FLAG),
+    Row(20, 'non-local-source-routing', BYTE, shape=_FLAG),
+    Row(21, 'policy-filter', ADDRESSES, ALL, CSV),
+    Row(22, 'max-datagram-reassembly', SHORT),
+    Row(23, 'default-ttl', BYTE),
     Row(24, '', ANY, NO_PROVIDER, shape=_octets(4)),  # path MTU time-out
     Row(25, '', ANY, NO_PROVIDER, shape=_UNSPLIT),  # path MTU plateaus
     Row(26, 'mtu', SHORT, ALL, UNASKED),
-    Row(27, 'all-subnets-local', BYTE, NO_PROVIDER),
+    Row(27, 'all-subnets-local', BYTE, shape=_FLAG),
     Row(
         28,
         'broadcast',
         ADDRESSES,
-        NO_PROVIDER,
+        ALL,
         CSV | PRESET | UNASKED | MATCH_ONLY,
         _octets(4),
     ),
-    Row(29, '', ANY, NO_PROVIDER, shape=_octets(1)),  # mask discovery
-    Row(30, '', ANY, NO_PROVIDER, shape=_octets(1)),  # mask supplier
-    Row(31, 'router-discovery', BYTE, NO_PROVIDER),
-    Row(32, 'router-solicitation', ADDRESSES, NO_PROVIDER, CSV, _octets(4)),
-    Row(33, 'static-route', ADDRESSES, NO_PROVIDER, CSV),
-    Row(34, 'trailer-encapsulation', BYTE, NO_PROVIDER),
-    Row(35, 'arp-timeout', LONG, NO_PROVIDER),
-    Row(36, 'ethernet-encap', BYTE, NO_PROVIDER),
-    Row(37, 'tcp-ttl', BYTE, NO_PROVIDER),
-    Row(38, 'tcp-keepalive', LONG, NO_PROVIDER),
-    Row(39, '', ANY, NO_PROVIDER, shape=_octets(1)),  # TCP keepalive garbage
+    Row(29, '', ANY, NO_PROVIDER, shape=_FLAG),  # mask discovery
+    Row(30, '', ANY, NO_PROVIDER, shape=_FLAG),  # mask supplier
+    Row(31, 'router-discovery', BYTE, shape=_FLAG),
+    Row(32, 'router-solicitation', ADDRESSES, ALL, CSV, _octets(4)),
+    Row(33, 'static-route', ADDRESSES, ALL, CSV),
+    Row(34, 'trailer-encapsulation', BYTE, shape=_FLAG),
+    Row(35, 'arp-timeout', LONG),
+    Row(36, 'ethernet-encap', BYTE, shape=_FLAG),
+    Row(37, 'tcp-ttl', BYTE),
+    Row(38, 'tcp-keepalive', LONG),
+    Row(39, '', ANY, NO_PROVIDER, shape=_FLAG),  # TCP keepalive garbage
     Row(40, 'nis-domain', TEXT, ALL, CSV),
-    Row(41, 'nis-server', ADDRESSES, NO_PROVIDER, CSV),
+    Row(41, 'nis-server', ADDRESSES, ALL, CSV),
     Row(42, 'ntp-server', ADDRESSES, ALL, CSV),
-    Row(43, '', ANY, NEUTRON),  # vendor's options
+    Row(43, '', ANY, shape=_UNSPLIT),  # vendor's options
     Row(44, 'netbios-ns', ADDRESSES, ALL, CSV),
-    Row(45, 'netbios-dd', ADDRESSES, NO_PROVIDER, CSV),
-    Row(46, 'netbios-nodetype', BYTE, NO_PROVIDER),
+    Row(45, 'netbios-dd', ADDRESSES, ALL, CSV),
+    Row(46, 'netbios-nodetype', BYTE),
     Row(47, 'netbios-scope', ANY, NO_PROVIDER),
-    Row(48, 'x-windows-fs', ADDRESSES, NO_PROVIDER, CSV),
-    Row(49, 'x-windows-dm', ADDRESSES, NO_PROVIDER, CSV),
+    Row(48, 'x-windows-fs', ADDRESSES, ALL, CSV),
+    Row(49, 'x-windows-dm', ADDRESSES, ALL, CSV),
     Row(range(50, 56), '', ANY, NOBODY),  # lease time, message type and their kin
-    Row(56, '', ANY, NEUTRON),  # message
+    Row(56, '', ANY, NO_PROVIDER),  # message
     Row(57, '', ANY, NOBODY),  # largest message
     Row(58, 't1', TIME, NOBODY, why=_FROM_SUBNET),
     Row(59, 't2', TIME, NOBODY, why=_FROM_SUBNET),
     Row(60, 'vendor-class', ANY, ALL, BOOT),  # the provider takes only HTTPClient
     Row(61, '', ANY, NOBODY),  # client id
-    Row(64, 'nis+-domain', TEXT, NO_PROVIDER, CSV),
-    Row(65, 'nis+-server', ADDRESSES, NO_PROVIDER, CSV),
+    Row(64, 'nis+-domain', TEXT, ALL, CSV),
+    Row(65, 'nis+-server', ADDRESSES, ALL, CSV),
     Row(66, 'tftp-server', TEXT, ALL, BOOT | CSV),
     Row(67, 'bootfile-name', TEXT, ALL, BOOT | CSV),
-    Row(68, 'mobile-ip-home', ADDRESSES, NO_PROVIDER, CSV),
-    Row(69, 'smtp-server', ADDRESSES, NO_PROVIDER, CSV),
-    Row(70, 'pop3-server', ADDRESSES, NO_PROVIDER, CSV),
-    Row(71, 'nntp-server', ADDRESSES, NO_PROVIDER, CSV),
-    Row(74, 'irc-server', ADDRESSES, NO_PROVIDER, CSV),
+    Row(68, 'mobile-ip-home', ADDRESSES, ALL, CSV),
+    Row(69, 'smtp-server', ADDRESSES, ALL, CSV),
+    Row(70, 'pop3-server', ADDRESSES, ALL, CSV),
+    Row(71, 'nntp-server', ADDRESSES, ALL, CSV),
+    Row(74, 'irc-server', ADDRESSES, ALL, CSV),
     Row(77, 'user-class', ANY, NO_PROVIDER),
     Row(78, '', ANY, NO_PROVIDER, shape=_SLP_AGENTS),
     Row(79, '', ANY, NO_PROVIDER, shape=_UNSPLIT),  # SLP scopes
@@ -223,18 +229,18 @@ V4 = (
     Row(93, 'client-arch', SHORT, NO_PROVIDER, shape=_UNSPLIT),
     Row(94, 'client-interface-id', ANY, NO_PROVIDER, shape=_octets(3)),
     Row(97, 'client-machine-id', ANY, NO_PROVIDER),
-    Row(100, 'posix-timezone', TEXT, NO_PROVIDER, CSV),
-    Row(101, 'tzdb-timezone', TEXT, NO_PROVIDER, CSV),
-    Row(108, 'ipv6-only', LONG, NO_PROVIDER),
+    Row(100, 'posix-timezone', TEXT, ALL, CSV),
+    Row(101, 'tzdb-timezone', TEXT, ALL, CSV),
+    Row(108, 'ipv6-only', LONG),
     Row(114, '', TEXT, ALL, GUESS),  # captive portal
     Row(116, '', ANY, NO_PROVIDER, shape=_octets(1)),  # auto-configuration
     Row(117, '', ANY, NO_PROVIDER, shape=_UNSPLIT),  # order of name services
     Row(118, '', ANY, CONVERTER),  # subnet selection
-    Row(119, 'domain-search', DOMAINS, NO_PROVIDER),
-    Row(120, 'sip-server', ANY, NEUTRON),
-    Row(121, 'classless-static-route', ANY, NO_PROVIDER, ROUTES, _UNSPLIT),
+    Row(119, 'domain-search', DOMAINS),
+    Row(120, 'sip-server', ANY),
+    Row(121, 'classless-static-route', ANY, ALL, ROUTES, _CLASSLESS),
     Row(122, '', ANY, CONVERTER, why=_NESTED),  # CableLabs
-    Row(124, '', ANY, NEUTRON, shape=_UNSPLIT),  # vendors' classes
+    Row(124, '', ANY, NO_PROVIDER, shape=_UNSPLIT),  # vendors' classes
     Row(125, 'vendor-id-encap', ANY, NOBODY, why=_NESTED),
     Row(137, '', ANY, NO_PROVIDER, shape=_ONE_NAME),  # LoST server
     Row(143, '', ANY, NO_PROVIDER, shape=_UNSPLIT),  # SZTP redirect
@@ -249,7 +255,7 @@ V4 = (
     Row(213, '', ANY, NO_PROVIDER, shape=_ONE_NAME),  # access domain
     Row(224, '', ANY, NO_PROVIDER),  # the provider's own: see SCRIPT
     Row(range(225, 255), '', TEXT, ALL, GUESS),  # for a site's own use
-    Row(249, '', TEXT, ALL, GUESS | ROUTES),  # Microsoft's classless routes
+    Row(249, '', ANY, ALL, ROUTES),  # Microsoft's classless routes
     Row(255, 'server-ip-address', ADDRESSES, ALL, BOOT),  # see NEXT_SERVER
 )
 
@@ -262,29 +268,29 @@ V6 = (
     Row(12, '', ANY, CONVERTER),  # unicast
     Row(13, '', ANY, NOBODY),  # status
     Row(14, '', ANY, NOBODY),  # rapid commit
-    Row(15, 'user-class', TEXTS, NEUTRON, MATCH_ONLY),
+    Row(15, 'user-class', TEXTS, NO_PROVIDER, MATCH_ONLY),
     Row(16, 'vendor-class', TEXTS, NOBODY, MATCH_ONLY, why=_NO_ENTERPRISE),
     Row(17, '', ANY, NOBODY, why=_NESTED),  # vendor's options
     Row(range(18, 21), '', ANY, CONVERTER),  # interface id and reconfiguration
-    Row(21, 'sip-server-domain', DOMAINS, NO_PROVIDER),
-    Row(22, 'sip-server', ADDRESSES, NO_PROVIDER, CSV),
+    Row(21, 'sip-server-domain', DOMAINS),
+    Row(22, 'sip-server', ADDRESSES, ALL, CSV),
     Row(23, 'dns-server', ADDRESSES, ALL, CSV | PRESET | UNASKED),
-    Row(24, 'domain-search', DOMAINS, NO_PROVIDER),
+    Row(24, 'domain-search', DOMAINS),
     Row(range(25, 27), '', ANY, NOBODY),  # delegated prefixes
     Row(27, 'nis-server', ADDRESSES, ALL, CSV),
-    Row(28, 'nis+-server', ADDRESSES, NO_PROVIDER, CSV),
-    Row(29, 'nis-domain', DOMAINS, NO_PROVIDER),
-    Row(30, 'nis+-domain', DOMAINS, NO_PROVIDER),
+    Row(28, 'nis+-server', ADDRESSES, ALL, CSV),
+    Row(29, 'nis-domain', DOMAINS),
+    Row(30, 'nis+-domain', DOMAINS),
     Row(31, 'sntp-server', ADDRESSES, ALL, CSV),
-    Row(32, 'information-refresh-time', TIME, NO_PROVIDER, shape=_octets(4)),
+    Row(32, 'information-refresh-time', TIME, ALL, shape=_octets(4)),
     Row(range(37, 39), '', ANY, CONVERTER),  # a relay's remote and subscriber ids
     Row(39, '', ANY, NOBODY),  # client's FQDN
     Row(41, 'posix-timezone', TEXT, ALL, CSV),
     Row(42, 'tzdb-timezone', TEXT, ALL, CSV),
     # Lease queries. Kea 2.2 accepts 44 and 45, and crashes on sending them.
-    Row(range(44, 49), '', ANY, CONVERTER),
+    Row(range(44, 49), '', ANY, NOBODY),
     Row(51, '', ANY, NO_PROVIDER, shape=_ONE_NAME),  # LoST server
-    Row(56, 'ntp-server', ANY, NO_PROVIDER, shape=_NTP),
+    Row(56, 'ntp-server', ANY, shape=_NTP),
     Row(57, '', ANY, NO_PROVIDER, shape=_ONE_NAME),  # access domain
     Row(59, 'bootfile-url', TEXT, ALL, BOOT | CSV),
     Row(60, 'bootfile-param', TEXTS, NO_PROVIDER),
@@ -310,6 +316,7 @@ LOADER = {4: 67, 6: 59}
 SCRIPT = {4: 224, 6: 65001}
 VENDOR_CLASS = {4: 60, 6: 16}
 DNS_SERVER = {4: 6, 6: 23}
+NETMASK, VENDOR_OPTIONS = 1, 43
 ROUTER, HOST_NAME, DOMAIN_NAME, BROADCAST, CLIENT_ID = 3, 12, 15, 28, 61
 TFTP_SERVER_NAME, TFTP_SERVER_ADDRESS = 66, 150
 #: Not a real option: dnsmasq's number for the BOOTP field that names the boot server.

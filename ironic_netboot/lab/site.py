@@ -76,10 +76,14 @@ def kea_url(site: cluster.Cluster) -> str:
     return f'unix://{config.control_socket(state_dir, _bridge(site).subnet.version)}'
 
 
-def _start_kea(site: cluster.Cluster, gateway: host.Host, *flags: str) -> kea.Server:
-    return site.enter_context(
-        kea.dhcp_server(gateway.folder, _bridge(site), gateway.config_path, *flags)
-    )
+def _start_kea(
+    site: cluster.Cluster,
+    gateway: host.Host,
+    *flags: str,
+    release: kea_releases.Release = kea_releases.INSTALLED,
+) -> kea.Server:
+    where = gateway.folder, _bridge(site), gateway.config_path
+    return site.enter_context(kea.dhcp_server(*where, *flags, release=release))
 
 
 def start_network_services(site: cluster.Cluster, *kea_flags: str) -> kea.Server:
@@ -95,13 +99,21 @@ def start_network_services(site: cluster.Cluster, *kea_flags: str) -> kea.Server
     return _start_kea(site, gateway, *kea_flags)
 
 
-def start_kea_provider(site: cluster.Cluster, *kea_flags: str) -> hosts.HostDatabase:
+def start_kea_provider(
+    site: cluster.Cluster,
+    *kea_flags: str,
+    release: kea_releases.Release = kea_releases.INSTALLED,
+    database: kea_database.Database | None = None,
+) -> hosts.HostDatabase:
     """Start the same with a host database, and make Kea the hosts' DHCP provider.
 
     Call it when the hosts have been added, and before they are started.
+
+    :param database: One with the release's schema. By default one beside Ironic's.
     """
-    database = kea_database.Database(site.database)
-    database.load_schema(kea_releases.INSTALLED)
+    if database is None:
+        database = kea_database.Database(site.database)
+        database.load_schema(release)
     gateway = _start_gateway(site)
     version = _bridge(site).subnet.version
     settings: host.Settings = {
@@ -117,7 +129,7 @@ def start_kea_provider(site: cluster.Cluster, *kea_flags: str) -> hosts.HostData
     for member in site.hosts:
         member.configure(settings)
     gateway.configure(site.hosts[0].settings)
-    _start_kea(site, gateway, *kea_flags)
+    _start_kea(site, gateway, *kea_flags, release=release)
     reader = hosts.HostDatabase(database.reader_url, timeout=30)
     site.callback(reader.close)
     return reader

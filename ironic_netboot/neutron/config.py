@@ -15,11 +15,13 @@ import pathlib
 
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import config
+from ironic_netboot.kea import infiniband
+from ironic_netboot.kea import option_data
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea import options
 from ironic_netboot.kea.option_table import Quirk
 from ironic_netboot.kea.options import Json
-from ironic_netboot.neutron import option_data
+from ironic_netboot.neutron import option_check
 from ironic_netboot.neutron import plan
 from ironic_netboot.neutron import programs
 from ironic_netboot.neutron.option_text import Option
@@ -31,6 +33,8 @@ Values = Mapping[int, bytes | None]
 CLIENT_ID = {4: 'client-id', 6: 'duid'}
 
 _PORT = 'port'
+# By option: the class of the ports whose text for it does not fit the BOOTP field.
+_NO_FIELD = {code: f'no-field-{code}' for code in option_table.BOOTP_FIELDS}
 # DHCPv6's option for a client's name, and its flag for "the server updates DNS".
 _FQDN = 39
 _SERVER_UPDATES = b'\x01'
@@ -79,6 +83,12 @@ def build(
     if version == 4:
         # Otherwise a port's old address is met with silence, and not refused.
         daemon['authoritative'] = True
+        daemon['hooks-libraries'].append(installed.flex_option(_fields_only_rules()))
+        daemon['subnet4'] += [
+            infiniband.twin(each, _guard(f'{subnet_class(each["id"])}-twin', kea3))
+            for each in daemon['subnet4']
+            if infiniband.can_have_twin(each)
+        ]
     else:
         # The link-local metadata address fails on all but one of a network's agents.
         daemon['interfaces-config']['service-sockets-require-all'] = False
@@ -111,13 +121,29 @@ def host_settings(wanted: plan.Plan) -> Json:
             {'name': 'DROP', 'test': "member('UNKNOWN')"},
             {'name': _PORT},
             *(each for subnet in wanted.subnets for each in _subnet_classes(subnet)),
+            *({'name': name} for name in _NO_FIELD.values() if version == 4),
             *profiles.classes,
         ],
         'reservations': reservations,
     }
-    if definitions := option_data.kea_definitions(version):
+    if definitions := option_check.definitions(version):
         settings['option-def'] = definitions
     return settings
+
+
+def _fields_only_rules() -> list[Json]:
+    """Keep from firmware the options that a BOOTP field holds too."""
+    return [
+        {'code': code, 'remove': f"({classes.IS_FIRMWARE}) and not member('{name}')"}
+        for code, name in _NO_FIELD.items()
+    ]
+
+
+def _field_text(code: int, data: bytes) -> str | None:
+    """Return the option's text, if its BOOTP field can hold that."""
+    text = data.rstrip(b'\0').decode('latin-1')
+    fits = 0 < len(text) <= option_table.BOOTP_FIELDS[code][1]
+    return text if fits and text.isascii() and text.isprintable() else None
 
 
 def client_id_holders(daemon: Json, version: int) -> dict[bytes, str]:
@@ -148,14 +174,23 @@ def _loggers(folder: pathlib.PurePath, version: int, kea3: bool) -> list[Json]:
 
 
 def _subnet_classes(subnet: plan.Subnet) -> list[Json]:
-    """Return the class of a subnet's ports, and the class that guards the subnet.
+    """Return the class of a subnet's ports, and those that guard it and its twin.
 
     Kea drops a broadcast unless some subnet admits the client before its reservation is
     looked up. So the guard also admits clients that are not yet known to be a port.
     """
     name = subnet_class(subnet.kea_id)
     test = f"member('{name}') or not member('{_PORT}')"
-    return [{'name': name}, {'name': f'{name}-admits', 'test': test}]
+    found = [{'name': name}, {'name': f'{name}-admits', 'test': test}]
+    if subnet.network.version == 4:
+        found.append(
+            {'name': f'{name}-twin', 'test': f'({test}) and {infiniband.TEST}'}
+        )
+    return found
+
+
+def _guard(name: str, kea3: bool) -> Json:
+    return {'client-classes': [name]} if kea3 else {'client-class': name}
 
 
 def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
@@ -163,7 +198,7 @@ def _subnet(wanted: plan.Plan, subnet: plan.Subnet, kea3: bool) -> Json:
     entry: Json = {
         'id': subnet.kea_id,
         'subnet': str(subnet.network),
-        **({'client-classes': [guard]} if kea3 else {'client-class': guard}),
+        **_guard(guard, kea3),
     }
     if subnet.own_address is None:
         return entry
@@ -179,6 +214,15 @@ def _reservations(host: plan.Host, profiles: '_Profiles') -> Iterator[Json]:
     entry = own_options | {
         'client-classes': [subnet_class(host.subnet.kea_id), profile, _PORT]
     }
+    entry['client-classes'] += sorted(
+        {
+            _NO_FIELD[each.code]
+            for each in host.options
+            if profiles.version == 4 and each.code in _NO_FIELD
+            if each.data and Stage.FIRMWARE in each.stages
+            if not _field_text(each.code, each.data)
+        }
+    )
     if host.name:
         entry['hostname'] = host.name
         named = _name_option(profiles.version, host.name)
@@ -269,10 +313,8 @@ class _Profiles:
             entry = option_data.kea_entry(self.version, code, data)
             if Quirk.UNASKED in option_table.row(self.version, code).quirks:
                 entry = options.always(entry)
-            if self.version == 4 and code in option_table.BOOTP_FIELDS:
-                field, size = option_table.BOOTP_FIELDS[code]
-                text = data.rstrip(b'\0').decode('latin-1')
-                if text.isascii() and text.isprintable() and 0 < len(text) <= size:
-                    settings[field] = text
+            field = option_table.BOOTP_FIELDS.get(code) if self.version == 4 else None
+            if field and (text := _field_text(code, data)):
+                settings[field[0]] = text
             settings.setdefault('option-data', []).append(entry)
         return settings

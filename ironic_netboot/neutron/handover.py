@@ -4,17 +4,15 @@ A DHCPv6 client renews only with the server DUID that it knows, so both drivers 
 theirs in one place: the lease file of dnsmasq, whose DUID Neutron's driver preserves.
 """
 
-import contextlib
 import dataclasses
-import ipaddress
 import pathlib
 import time
 
+from ironic_netboot.dnsmasq import lease_file
 from ironic_netboot.dnsmasq import values
+from ironic_netboot.kea import duid as kea_duid
 from ironic_netboot.kea.options import Json
 
-_LLT, _EN, _LL = 1, 2, 3
-_ETHERNET = 1
 _OTHER_FILES = ('host', 'addn_hosts', 'opts')
 
 
@@ -28,42 +26,31 @@ class Dnsmasq:
     def ran_last(self) -> bool:
         return (self.folder / _OTHER_FILES[0]).exists()
 
-    def _lines(self) -> list[list[str]]:
+    def _leases(self) -> lease_file.Contents:
         try:
             text = (self.folder / 'leases').read_text(errors='replace')
         except FileNotFoundError:
-            return []
-        return [line.split() for line in text.splitlines()]
+            text = ''
+        return lease_file.parse(enumerate(text.splitlines(), 1))
 
     def server_duid(self) -> bytes | None:
-        for words in self._lines():
-            if len(words) == 2 and words[0] == 'duid':
-                with contextlib.suppress(ValueError):
-                    duid = values.octets(words[1])
-                    if len(duid) > 8 and int.from_bytes(duid[:2]) in (_LLT, _EN, _LL):
-                        return duid
-        return None
+        return self._leases().server_duid
 
     def ipv6_leases(self) -> dict[str, Json]:
         """Return the arguments of ``lease6-add``, by address.
 
         They tell which of a port's several addresses a client has.
         """
-        leases = {}
-        for words in self._lines():
-            with contextlib.suppress(ValueError):
-                expires, iaid, address, _name, duid = words
-                left = (
-                    int(expires) - int(time.time()) if int(expires) else values.FOREVER
-                )
-                lease = {
-                    'iaid': int(iaid),
-                    'duid': values.octets(duid).hex(':'),
-                    'valid-lft': left,
-                }
-                if left > 0:
-                    leases[str(ipaddress.IPv6Address(address))] = lease
-        return leases
+        now = int(time.time())
+        return {
+            str(each.address): {
+                'iaid': each.iaid,
+                'duid': each.client_id.hex(':'),
+                'valid-lft': left,
+            }
+            for each in self._leases().leases.values()
+            if each.address.version == 6 and (left := each.seconds_left(now))
+        }
 
     def retire(self, duid: bytes) -> None:
         """Keep the DUID alone: old leases would block addresses after a way back."""
@@ -74,17 +61,4 @@ class Dnsmasq:
 
 def new_duid(port_mac: str) -> bytes:
     """An agent that takes over the DHCP port then has the same."""
-    return _LL.to_bytes(2) + _ETHERNET.to_bytes(2) + values.octets(port_mac)
-
-
-def server_id(duid: bytes) -> Json:
-    """Return the DUID as Kea's ``server-id``."""
-    kind = int.from_bytes(duid[:2])
-    if kind == _EN:
-        enterprise = int.from_bytes(duid[2:6])
-        return {'type': 'EN', 'enterprise-id': enterprise, 'identifier': duid[6:].hex()}
-    link = {'htype': int.from_bytes(duid[2:4])}
-    if kind == _LL:
-        return link | {'type': 'LL', 'identifier': duid[4:].hex()}
-    made = int.from_bytes(duid[4:8])
-    return link | {'type': 'LLT', 'time': made, 'identifier': duid[8:].hex()}
+    return kea_duid.of_mac(values.octets(port_mac))

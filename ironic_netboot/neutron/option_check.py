@@ -5,14 +5,23 @@ from collections.abc import Sequence
 import pathlib
 
 from ironic_netboot.common import exception
+from ironic_netboot.kea import classes
+from ironic_netboot.kea import option_data
+from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import culprits
-from ironic_netboot.neutron import option_data
 from ironic_netboot.neutron import programs
 
 Value = tuple[int, bytes]
 
 _MAX_VERDICTS = 100_000
 _accepted: dict[tuple[str, Value], bool] = {}
+
+
+def definitions(version: int) -> list[Json]:
+    """Return the global ``option-def`` of the driver's daemons."""
+    return option_data.kea_definitions(version) + [classes.IPXE_FEATURES] * (
+        version == 4
+    )
 
 
 def refused(
@@ -22,7 +31,7 @@ def refused(
 
     def loads(batch: Sequence[Value]) -> bool:
         daemon = {
-            'option-def': option_data.kea_definitions(version),
+            'option-def': definitions(version),
             'client-classes': [
                 {'name': f'c{n}', 'option-data': [option_data.kea_entry(version, *v)]}
                 for n, v in enumerate(batch)

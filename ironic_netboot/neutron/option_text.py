@@ -10,11 +10,11 @@ from ironic_netboot.common import exception
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq import values
 from ironic_netboot.dnsmasq.report import NoEquivalent
+from ironic_netboot.kea import option_data
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.addresses import Address
 from ironic_netboot.kea.option_table import Quirk
 from ironic_netboot.kea.option_table import Taker
-from ironic_netboot.neutron import option_data
 
 
 class Stage(enum.Enum):

@@ -3,40 +3,19 @@
 import dataclasses
 import json
 import logging
-import os
 import pathlib
-import re
-import shutil
 import subprocess
 import tempfile
 from typing import Self
 
 from ironic_netboot.common import exception
 from ironic_netboot.kea import hooks
+from ironic_netboot.kea import program as kea_program
 from ironic_netboot.kea.options import Json
 
 LOG = logging.getLogger(__name__)
 
 OLDEST_KEA = (2, 2)
-_TIMEOUT = 60
-
-
-def _run(*command: str) -> subprocess.CompletedProcess[str]:
-    """Run a check that needs no privileges. All that it prints is in ``stdout``."""
-    try:
-        return subprocess.run(
-            command,
-            # Kea's logger would otherwise want a lock file in /run.
-            env=os.environ | {'KEA_LOCKFILE_DIR': 'none'},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors='replace',
-            timeout=_TIMEOUT,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise exception.NetbootError(f'cannot run {command[0]}: {error}') from None
 
 
 def try_config(
@@ -48,13 +27,7 @@ def try_config(
             {f'Dhcp{version}': {k: v for k, v in daemon.items() if v != []}}, file
         )
         file.flush()
-        return _run(program, '-t', file.name)
-
-
-def _find(name: str, folder: str | None = None) -> str | None:
-    folders = [*os.get_exec_path(), '/usr/local/sbin', '/usr/sbin']
-    found = shutil.which(name, path=folder or os.pathsep.join(folders))
-    return found and os.path.abspath(found)
+        return kea_program.run(program, '-t', file.name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,14 +40,17 @@ class Programs:
 
     @classmethod
     def find(cls, program_dir: str | None, hooks_dir: str | None) -> Self:
-        dhcp4 = _find('kea-dhcp4', program_dir)
+        dhcp4 = kea_program.find('kea-dhcp4', program_dir)
         if dhcp4 is None:
             raise exception.InvalidConfiguration(
                 f'there is no kea-dhcp4 in {program_dir or "PATH or /usr/sbin"}: '
                 'install Kea, or set [kea]program_dir'
             )
         kea = {4: dhcp4}
-        dhcp6, dnsmasq = _find('kea-dhcp6', program_dir), _find('dnsmasq')
+        dhcp6, dnsmasq = (
+            kea_program.find('kea-dhcp6', program_dir),
+            kea_program.find('dnsmasq'),
+        )
         if dhcp6 and dnsmasq and _relays_to_a_port(dnsmasq):
             kea[6] = dhcp6
         else:
@@ -96,10 +72,14 @@ class Programs:
         names = [hooks.LEASE_COMMANDS] + [hooks.HOST_COMMANDS] * self.edits_hosts
         return [{'library': str(self.hooks_dir / name)} for name in names]
 
+    def flex_option(self, rules: list[Json]) -> Json:
+        library = str(self.hooks_dir / hooks.FLEX_OPTION)
+        return {'library': library, 'parameters': {'options': rules}}
+
     def check(self, folder: pathlib.Path) -> None:
         """Fail once as the agent starts, and not later for every network."""
         for version, program in self.kea.items():
-            daemon = {'hooks-libraries': self.hooks_libraries}
+            daemon = {'hooks-libraries': [*self.hooks_libraries, self.flex_option([])]}
             done = try_config(program, version, daemon, folder)
             if done.returncode:
                 lines = done.stdout.splitlines()
@@ -113,18 +93,18 @@ class Programs:
 
 def _relays_to_a_port(dnsmasq: str) -> bool:
     trial = ('--test', '--conf-file=/dev/null', '--dhcp-relay=::1,::1#1')
-    return _run(dnsmasq, *trial).returncode == 0
+    return kea_program.run(dnsmasq, *trial).returncode == 0
 
 
 def _release(program: str) -> tuple[int, int]:
-    printed = _run(program, '-v').stdout.strip()
-    found = re.match(r'(\d+)\.(\d+)', printed)
-    if not found or (release := (int(found[1]), int(found[2]))) < OLDEST_KEA:
+    printed = kea_program.run(program, '-v').stdout.strip()
+    release = kea_program.parse_release(printed)
+    if release < OLDEST_KEA:
         raise exception.InvalidConfiguration(
             f'the driver needs Kea {OLDEST_KEA[0]}.{OLDEST_KEA[1]} or later, '
             f'but {program} -v says {printed[:200]!r}'
         )
-    return release
+    return release[0], release[1]
 
 
 def _hooks_dir(given: str | None) -> pathlib.Path:

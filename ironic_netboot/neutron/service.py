@@ -13,6 +13,7 @@ import weakref
 
 from ironic_netboot.kea import config as kea_config
 from ironic_netboot.kea import control
+from ironic_netboot.kea import duid as kea_duid
 from ironic_netboot.kea.control import channels
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
@@ -152,7 +153,7 @@ class Service:
     def _build(
         self, plans: list[plan.Plan], installed: programs.Programs, duid: bytes
     ) -> dict[int, Json]:
-        server_id = handover.server_id(duid)
+        server_id = kea_duid.server_id(duid)
         return {
             each.version: config.build(each, self._folder, installed, server_id)
             for each in plans

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 
 from ironic_netboot.kea import control
+from ironic_netboot.kea import infiniband
 from ironic_netboot.kea.control import leases
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
@@ -21,6 +22,11 @@ class _Owner:
     mac: str
     #: Its client may come with another MAC.
     client_id: str | None = None
+
+    def holds(self, lease: leases.Lease) -> bool:
+        if self.client_id and lease.subnet_id == infiniband.twin_id(self.subnet_id):
+            return True
+        return lease.subnet_id == self.subnet_id and lease.mac in (self.mac, None)
 
 
 def _reservations(daemon: Json, version: int) -> dict[tuple[str, str], Json]:
@@ -104,11 +110,7 @@ def square_leases(
     owners = _owners(current, daemon.version)
     for lease in map(leases.Lease.from_kea, list(leases.scan(daemon))):
         owner = owners.get(address := str(lease.address))
-        if (
-            owner
-            and owner.subnet_id == lease.subnet_id
-            and lease.mac in (owner.mac, None)
-        ):
+        if owner and owner.holds(lease):
             del owners[address]
         else:
             _delete_lease(daemon, address)

@@ -43,7 +43,15 @@ class Result:
 
 
 def run(*words, **kea_options):
+    """Run it with a file of Ironic's options, which has these in ``[kea]``."""
     lines = [f'{name} = {value}\n' for name, value in kea_options.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        path = pathlib.Path(folder, 'ironic.conf')
+        path.write_text(_IRONIC_CONF + ''.join(lines))
+        return bare(*words, '--config-file', path)
+
+
+def bare(*words):
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -51,17 +59,14 @@ def run(*words, **kea_options):
     }
     out, err = io.StringIO(), io.StringIO()
     with (
-        tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, environment, clear=True),
         warnings.catch_warnings(action='ignore'),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):
-        path = pathlib.Path(folder, 'ironic.conf')
-        path.write_text(_IRONIC_CONF + ''.join(lines))
         conf.CONF.reset()
         try:
-            status = main.main(['kea', *map(str, words), '--config-file', str(path)])
+            status = main.main(['kea', *map(str, words)])
         except SystemExit as stop:
             status = stop.code
         finally:

@@ -5,6 +5,7 @@ import contextlib
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.conf import files
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics import local_kea
@@ -24,6 +25,8 @@ def _is_provider() -> bool:
 
 
 def servers(probes: Probes) -> Iterator[Finding]:
+    for fault in files.repeated_options():
+        yield finding.warning(f'{fault}, and only the last counts', 'keep one line')
     if not _is_provider():
         if CONF.kea.inspection_filter:
             yield finding.failure(

@@ -1,4 +1,4 @@
-"""A whole configuration for kea-dhcp4 or kea-dhcp6, from 2.2 to 3.0."""
+"""A whole configuration for kea-dhcp4 or kea-dhcp6, from 2.2 to 3.2."""
 
 from collections.abc import Sequence
 import dataclasses
@@ -12,8 +12,11 @@ from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import hooks
+from ironic_netboot.kea import infiniband
 from ironic_netboot.kea import options
 from ironic_netboot.kea.config import ha
+from ironic_netboot.kea.config import packaged
+from ironic_netboot.kea.config import site_options
 from ironic_netboot.kea.options import Json
 
 # Linux allows 15 bytes. To Kea, "*" is every interface and "/" starts an address.
@@ -24,6 +27,8 @@ _OPTIONAL_HOOKS = (hooks.SUBNET_COMMANDS, hooks.HOST_COMMANDS)
 
 
 def control_socket(state_dir: pathlib.PurePath, version: int) -> pathlib.PurePath:
+    if state_dir == packaged.STATE_DIR:
+        return packaged.control_socket(version)
     return state_dir / f'kea{version}.sock'
 
 
@@ -73,11 +78,13 @@ class Server:
     pair: ha.Pair | None = None
     #: Where Kea's hooks are. Without it the daemon loads none.
     hooks_dir: pathlib.Path | None = None
+    site: site_options.SiteOptions = site_options.NONE
 
     def __post_init__(self) -> None:
         check_interface(self.interface)
         self._check_subnets()
         self.plan.check(self.version)
+        self.site.check(self.version)
         self._check_fixed_addresses()
         _check_state_dir(self.state_dir, self.version)
         if self.pair and not self.hooks_dir:
@@ -94,16 +101,22 @@ class Server:
                 fault = 'mix IPv4 and IPv6, which need a configuration each'
             elif one.overlaps(other):
                 fault = 'overlap'
-            elif subnet_id(one) == subnet_id(other):
+            elif abs(subnet_id(one) - subnet_id(other)) <= 1:
                 fault = 'would get the same id in Kea: change the size of one'
             else:
                 continue
             raise exception.InvalidConfiguration(f'subnets {one} and {other} {fault}')
 
+    def own_addresses(self) -> list[addresses.Address]:
+        """Return those of the servers and routers that the configuration names."""
+        return [
+            *(*self.plan.servers(), *self.dns_servers, *self.site.ntp_servers),
+            *([self.listen_address] if self.listen_address else []),
+            *(router for subnet in self.subnets for router in subnet.routers),
+        ]
+
     def _check_fixed_addresses(self) -> None:
-        fixed = [*self.plan.servers(), *self.dns_servers]
-        fixed += [self.listen_address] if self.listen_address else []
-        check_fixed(fixed, self.subnets)
+        check_fixed(self.own_addresses(), self.subnets)
         for peer in self.pair.peers if self.pair else ():
             _check_not_leased(peer.listener.address, self.subnets)
 
@@ -130,11 +143,15 @@ def build(server: Server) -> Json:
     address = f'/{server.listen_address}' if server.listen_address else ''
     daemon = {
         **frame(version, [server.interface + address], server.state_dir),
-        'option-data': _dns(server.dns_servers),
-        'client-classes': classes.build(server.plan, version),
+        **server.site.lifetimes(version),
+        'option-data': _dns(server.dns_servers) + server.site.option_data(version),
+        'client-classes': classes.build(server.plan, version) + server.site.classes(),
         f'subnet{version}': [_subnet(server, subnet) for subnet in server.subnets],
         **_hooks(server.hooks_dir, server.pair),
     }
+    if version == 4:
+        daemon['option-def'] = [classes.IPXE_FEATURES]
+        infiniband.add_to(daemon)
     return {f'Dhcp{version}': daemon}
 
 
@@ -158,9 +175,9 @@ def _interfaces(interfaces: list[str]) -> Json:
     return {
         'interfaces': interfaces,
         # Otherwise a Kea that starts before its interface is ready keeps running with
-        # no DHCP socket.
+        # no DHCP socket. After a power cut, a switch may take any time to come back.
         'service-sockets-require-all': True,
-        'service-sockets-max-retries': 60,
+        'service-sockets-max-retries': 2**31 - 1,
         'service-sockets-retry-wait-time': 1000,
     }
 

@@ -143,6 +143,15 @@ def _halves(pool: addresses.Pool) -> tuple[addresses.Pool, addresses.Pool]:
     return addresses.Pool(pool.first, middle), addresses.Pool(middle + 1, pool.last)
 
 
+def relationships_of(config: Json) -> list[Json]:
+    return [
+        relationship
+        for hook in config.get('hooks-libraries', [])
+        if pathlib.PurePath(hook['library']).name == HOOK
+        for relationship in hook['parameters']['high-availability']
+    ]
+
+
 @dataclasses.dataclass(frozen=True)
 class Membership:
     """A running server's place in a pair, whoever wrote its configuration."""
@@ -153,12 +162,7 @@ class Membership:
 
     @classmethod
     def of(cls, config: Json) -> Self | None:
-        relationships = [
-            relationship
-            for hook in config.get('hooks-libraries', [])
-            if pathlib.PurePath(hook['library']).name == HOOK
-            for relationship in hook['parameters']['high-availability']
-        ]
+        relationships = relationships_of(config)
         if not relationships:
             return None
         if len(relationships) > 1:

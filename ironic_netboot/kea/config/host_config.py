@@ -6,7 +6,9 @@ import re
 
 from ironic_netboot.common import exception
 from ironic_netboot.kea import classes
+from ironic_netboot.kea import option_data
 from ironic_netboot.kea import option_table
+from ironic_netboot.kea.hooks import FLEX_OPTION
 from ironic_netboot.kea.hostdb import connector
 from ironic_netboot.kea.hostdb import overlays
 from ironic_netboot.kea.hostdb import switch
@@ -73,9 +75,12 @@ def add_to(
 
     hooks: dict[str, Json] = {hook: {}} if kea3 else {}
     rewrites = [_flex_option(daemon['client-classes'], version)]
-    hooks['libdhcp_flex_option.so'] = {'options': rewrites}
+    hooks[FLEX_OPTION] = {'options': rewrites}
     # Each identifier costs a query for the global row and one for the subnet's.
     identifiers = ['duid', 'hw-address'] if by_duid and version == 6 else ['hw-address']
+    if version == 4:
+        # For InfiniBand. Unlike client-id, it costs no query for firmware or iPXE.
+        identifiers.append('duid')
     if kea3 and inspection_filter:
         identifiers.append('flex-id')
         hooks[switch.HOOK] = {'identifier-expression': _literal(switch.IDENTIFIER)}
@@ -96,6 +101,8 @@ def add_to(
         ]
         + daemon.get('hooks-libraries', []),
     }
+    if definitions := option_data.kea_definitions(version):
+        daemon['option-def'] = [*daemon.get('option-def', ()), *definitions]
     daemon.setdefault('loggers', _loggers(version))
     if kea3:
         daemon.setdefault('multi-threading', {}).update(_THREADS)
@@ -159,7 +166,11 @@ def _classes(site: list[Json], version: int) -> list[Json]:
         *([switch.NO_BOOT_CLASS] if version == 6 else []),
     )
     result: list[Json] = [{'name': name} for name in markers]
+    drop = switch.drop_class()
     for each in site:
+        if each['name'] == drop['name']:
+            drop['test'] = f'{each["test"]} or {drop["test"]}'
+            continue
         if each['name'] != classes.IPXE:
             result.append(each)
             continue
@@ -180,7 +191,7 @@ def _classes(site: list[Json], version: int) -> list[Json]:
                     'boot-file-name': SCRIPT_SETTING[4],
                 }
             )
-    return [*result, switch.drop_class()]
+    return [*result, drop]
 
 
 def _flex_option(site: list[Json], version: int) -> Json:
@@ -189,17 +200,18 @@ def _flex_option(site: list[Json], version: int) -> Json:
     iPXE gets the row's script in its place, or it would load itself for ever. A UEFI
     HTTP client gets the site's HTTP loader in place of one on TFTP.
     """
-    cases = [(classes.IPXE, overlays.SCRIPT_CLASS, SCRIPT_SETTING[version])]
-    cases += [
-        (each['name'], overlays.TFTP_CLASS, classes.boot_file_of(each))
-        for each in site
-        if each['name'].startswith(classes.HTTP_PREFIX)
-    ]
+    cases = [(classes.IPXE, overlays.SCRIPT_CLASS, _literal(SCRIPT_SETTING[version]))]
+    for each in site:
+        if each['name'].startswith(classes.HTTP_PREFIX):
+            url = _literal(classes.boot_file_of(each))
+            # Firmware may read a DHCPv4 option up to a zero.
+            ended = f'concat({url}, 0x00)' if version == 4 else url
+            cases.append((each['name'], overlays.TFTP_CLASS, ended))
     # An empty result leaves the option alone.
     expression = "''"
     for client, row, name in reversed(cases):
         test = f'{_member(client)} and {_member(row)}'
-        expression = f'ifelse({test}, {_literal(name)}, {expression})'
+        expression = f'ifelse({test}, {name}, {expression})'
     return {'code': option_table.LOADER[version], 'supersede': expression}
 
 

@@ -74,9 +74,13 @@ def add_to(
     listener: Listener,
     tls: Tls | None = None,
     login: tuple[str, str] | None = None,
+    login_file: pathlib.PurePath | None = None,
 ) -> None:
-    """Have a daemon of Kea 3 take commands over HTTP, with no control agent."""
-    if not (login or listener.secure or listener.address.is_loopback):
+    """Have a daemon of Kea 3 take commands over HTTP, with no control agent.
+
+    :param login_file: Holds ``USER:PASSWORD``. Kea 3.2 takes no ``login``.
+    """
+    if not (login or login_file or listener.secure or listener.address.is_loopback):
         raise exception.InvalidConfiguration(
             f'whoever reaches {listener} could reconfigure Kea: use https, a '
             'username and password, or a loopback address'
@@ -87,12 +91,12 @@ def add_to(
         'socket-port': listener.port,
         **tls_entries(listener, tls),
     }
-    if login:
-        user, password = login
-        entry['authentication'] = {
-            'type': 'basic',
-            'clients': [{'user': user, 'password': password}],
-        }
+    if login_file:
+        client = {'password-file': str(login_file)}
+        entry['authentication'] = {'type': 'basic', 'clients': [client]}
+    elif login:
+        client = {'user': login[0], 'password': login[1]}
+        entry['authentication'] = {'type': 'basic', 'clients': [client]}
     # Kea refuses the two spellings side by side.
     unix = [daemon.pop('control-socket')] if 'control-socket' in daemon else []
     daemon['control-sockets'] = [*unix, entry]

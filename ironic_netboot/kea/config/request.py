@@ -7,6 +7,7 @@ from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea.config import ha
 from ironic_netboot.kea.config import http_sockets
+from ironic_netboot.kea.config import site_options
 
 __all__: list[str] = []
 
@@ -23,6 +24,8 @@ class Request:
     relayed_subnets: tuple[addresses.Subnet, ...] = ()
     dns_servers: tuple[addresses.Address, ...] = ()
     listen_address: addresses.Address | None = None
+    site: site_options.SiteOptions = site_options.NONE
+    hosts: tuple[pathlib.Path, ...] = ()
     state_dir: pathlib.Path | None = None
     hooks_dir: pathlib.Path | None = None
 
@@ -36,6 +39,7 @@ class Request:
     ha_failover_after: int | None = None
 
     http_socket: http_sockets.Listener | None = None
+    http_login_file: pathlib.Path | None = None
     tls_ca: pathlib.Path | None = None
     tls_cert: pathlib.Path | None = None
     tls_key: pathlib.Path | None = None
@@ -47,6 +51,10 @@ class Request:
         # Each refuses flags that do not go together.
         self.pair()
         self.tls()
+        if self.http_login_file and not self.http_socket:
+            raise exception.InvalidConfiguration(
+                '--http-login-file needs --http-socket'
+            )
 
     @property
     def version(self) -> int:

@@ -11,6 +11,10 @@ from typing import TypeVar
 import tenacity
 
 from ironic_netboot.common import exception
+from ironic_netboot.kea import infiniband
+from ironic_netboot.kea import options
+from ironic_netboot.kea import program
+from ironic_netboot.kea.config import ha
 from ironic_netboot.kea.control import channels
 from ironic_netboot.kea.options import Json
 
@@ -103,7 +107,14 @@ class Daemon:
             raise NotServed(f'there is no {self}') from None
 
     def config_test(self, config: Json) -> None:
+        if ha.relationships_of(config) and self._test_would_part_the_pair():
+            return
         self.call('config-test', {f'Dhcp{self.version}': config})
+
+    def _test_would_part_the_pair(self) -> bool:
+        """These stay in test mode, in which a reload shuts out their partner."""
+        about = self.call('version-get').get('extended', '')
+        return (2, 7) <= program.parse_release(about) < (3, 0, 4)
 
     def config_set(self, config: Json) -> None:
         """Test it first: after a rejected ``config-set``, Kea serves nobody."""
@@ -140,8 +151,7 @@ class Daemon:
             raise NotServed(f'there is no {self}')
         if text.startswith(_AGENT_CANNOT_FORWARD):
             raise self._lost(f'the control agent is {text}')
-        # Kea may quote the part of a configuration that it dislikes.
-        for password in _passwords(arguments):
+        for password in options.passwords(arguments):
             text = text.replace(password, '***')
         raise Rejected(f'{self} rejected {command}: {text}')
 
@@ -151,24 +161,23 @@ class Daemon:
 
 
 def subnets_of(config: Json) -> list[Json]:
-    """Return a daemon's subnets, with those in its shared networks."""
-    return [
-        subnet
-        for holder in (config, *config.get('shared-networks', []))
-        for version in VERSIONS
-        for subnet in holder.get(f'subnet{version}', [])
-    ]
+    """Return a daemon's subnets, with those in its shared networks, and no twins."""
+    return [each for each in _all_subnets(config) if not infiniband.original_id(each)]
 
 
-def _passwords(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, each in value.items():
-            if key.endswith('password') and each and isinstance(each, str):
-                yield each
-        value = list(value.values())
-    if isinstance(value, list):
-        for each in value:
-            yield from _passwords(each)
+def twins_of(config: Json) -> dict[int, int]:
+    """Return the id of each subnet's twin, by its own: see ``kea.infiniband``."""
+    return {
+        original: each['id']
+        for each in _all_subnets(config)
+        if (original := infiniband.original_id(each))
+    }
+
+
+def _all_subnets(config: Json) -> Iterator[Json]:
+    for holder in (config, *config.get('shared-networks', [])):
+        for version in VERSIONS:
+            yield from holder.get(f'subnet{version}', [])
 
 
 class Client:

@@ -60,7 +60,9 @@ def _of_url(daemons: tuple[control.Daemon, ...]) -> list[Status]:
 
 def of_daemon(daemon: control.Daemon) -> Status:
     status = daemon.call('status-get')
-    subnets = control.subnets_of(daemon.config_get())
+    config = daemon.config_get()
+    subnets = control.subnets_of(config)
+    ids = [*(each['id'] for each in subnets), *control.twins_of(config).values()]
     about = daemon.call('version-get').get('extended', '').split()
     assigned = 'assigned-addresses' if daemon.version == 4 else 'assigned-nas'
     pair = pair_state.State.of(status)
@@ -72,10 +74,7 @@ def of_daemon(daemon: control.Daemon) -> Status:
         kea_version=about[0] if about else None,
         uptime=status['uptime'],
         subnets=len(subnets),
-        leases=sum(
-            daemon.statistic(f'subnet[{subnet["id"]}].{assigned}') or 0
-            for subnet in subnets
-        ),
+        leases=sum(daemon.statistic(f'subnet[{each}].{assigned}') or 0 for each in ids),
         packets_received=daemon.statistic(f'pkt{daemon.version}-received'),
         packets_dropped=daemon.statistic(f'pkt{daemon.version}-receive-drop'),
         pair=pair,

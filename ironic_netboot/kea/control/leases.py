@@ -13,6 +13,7 @@ from typing import Self
 
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import control
+from ironic_netboot.kea import infiniband
 from ironic_netboot.kea.options import Json
 
 LOG = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ OnGap = Callable[[control.ControlError], object]
 @dataclasses.dataclass(frozen=True)
 class Lease:
     address: addresses.Address
-    #: None if Kea could not tell a DHCPv6 client's MAC.
+    #: None if Kea could not tell a DHCPv6 client's MAC. InfiniBand's is its port's.
     mac: str | None
     state: str
     subnet_id: int
@@ -47,9 +48,10 @@ class Lease:
         # Kea changes the state only when it gets round to reclaiming the lease.
         if state == 'active' and expires is not None and expires <= time.time():
             state = 'expired'
+        client_id = bytes.fromhex(entry.get('client-id', '').replace(':', ''))
         return cls(
             address=ipaddress.ip_address(entry['ip-address']),
-            mac=entry.get('hw-address') or None,
+            mac=entry.get('hw-address') or infiniband.port_address(client_id),
             state=state,
             subnet_id=entry['subnet-id'],
             renewed=entry['cltt'],
@@ -74,15 +76,24 @@ def of_macs(
     *,
     active_only: bool = True,
     on_gap: OnGap = _log_gap,
+    client_ids: Collection[str] = (),
 ) -> list[Lease]:
     """Return the MACs' leases: IPv4 first, and the newest first within a version.
 
-    Pass all of a node's MACs at once, since IPv6 may take a scan of all leases.
+    Pass all of a node's MACs at once, since IPv6 may take a scan of all leases. The
+    leases of InfiniBand ports are found only by their ``client_ids``.
     """
     wanted = {mac.lower() for mac in macs}
     if not wanted:
         return []
-    found = _gather(client, versions, lambda daemon: _by_mac(daemon, wanted), on_gap)
+
+    def read(daemon: control.Daemon) -> Iterator[Json]:
+        yield from _by_mac(daemon, wanted)
+        for each in client_ids if daemon.version == 4 else ():
+            answer = _call(daemon, 'get-by-client-id', {'client-id': each})
+            yield from answer.get('leases', [])
+
+    found = _gather(client, versions, read, on_gap)
     return [lease for lease in found if lease.active or not active_only]
 
 

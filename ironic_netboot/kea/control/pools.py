@@ -20,11 +20,17 @@ def of(daemon: control.Daemon, config: Json) -> list[Usage]:
     samples = daemon.call('statistic-get-all')
     unit = 'addresses' if daemon.version == 4 else 'nas'
 
-    def newest(subnet: Json, name: str) -> int:
-        found = samples.get(f'subnet[{subnet["id"]}].{name}-{unit}')
+    twins = control.twins_of(config)
+
+    def newest(subnet_id: int | None, name: str) -> int:
+        found = samples.get(f'subnet[{subnet_id}].{name}-{unit}')
         return int(found[0][0]) if found else 0
 
     return [
-        Usage(each['subnet'], newest(each, 'total'), newest(each, 'assigned'))
+        Usage(
+            each['subnet'],
+            newest(each['id'], 'total'),
+            newest(each['id'], 'assigned') + newest(twins.get(each['id']), 'assigned'),
+        )
         for each in control.subnets_of(config)
     ]

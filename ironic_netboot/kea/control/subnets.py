@@ -10,6 +10,7 @@ from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import config
 from ironic_netboot.kea import control
+from ironic_netboot.kea import infiniband
 from ironic_netboot.kea.config import ha
 from ironic_netboot.kea.control import pair_state
 from ironic_netboot.kea.options import Json
@@ -144,7 +145,18 @@ def _with_subnet(
         raise exception.InvalidConfiguration(
             f'cannot add {network} to {daemon}: {fault}'
         )
-    return running | {key: [*running.get(key, []), entry]}
+    return running | {key: [*running.get(key, []), *_additions(running, entry)]}
+
+
+def _additions(running: Json, entry: Json) -> list[Json]:
+    """The twin comes first: a server that has the subnet counts as done."""
+    if (
+        infiniband.is_served(running)
+        and infiniband.can_have_twin(entry)
+        and entry['id'] not in control.twins_of(running)
+    ):
+        return [infiniband.twin(entry), entry]
+    return [entry]
 
 
 def _network(entry: Json) -> addresses.Network:
@@ -215,7 +227,8 @@ def _apply(daemon: control.Daemon, request: Request) -> str | None:
         return None
     key = f'subnet{daemon.version}'
     try:
-        daemon.call(f'{key}-add', {key: [request.entry(running)]})
+        for entry in _additions(running, request.entry(running)):
+            daemon.call(f'{key}-add', {key: [entry]})
     except control.Unsupported:
         _replace(daemon, running, wanted)
         return 'config-set'

@@ -4,11 +4,11 @@ import contextlib
 import os
 import pathlib
 import shlex
-import shutil
 import subprocess
 import tempfile
 
 from ironic_netboot.common import exception
+from ironic_netboot.kea import program
 from ironic_netboot.kea.hostdb import connector
 
 _BACKENDS = {'mysql': 'mysql', 'postgresql': 'pgsql'}
@@ -19,6 +19,12 @@ _MYSQL_PARAMETERS = {
     'ssl_key': 'ssl-key',
 }
 _POSTGRESQL_PARAMETERS = ('sslmode', 'sslrootcert', 'sslcert', 'sslkey')
+# With log-bin, only an administrator may create the triggers of Kea's schema.
+_BINARY_LOG_ERROR = 'ERROR 1419'
+_BINARY_LOG_FIX = (
+    'have the administrator run SET GLOBAL log_bin_trust_function_creators = 1, '
+    'and try again'
+)
 
 # kea-admin puts its password on mysql's command line, for every local user to see.
 # So it is told none, and mysql is left to read the real one from ~/.my.cnf.
@@ -45,10 +51,9 @@ def init_db(url: str, timeout: float = 5.0, kea_admin: str = 'kea-admin') -> str
 
 
 def _find(*names: str) -> str:
-    path = os.pathsep.join([*os.get_exec_path(), '/usr/sbin', '/usr/local/sbin'])
     for name in names:
-        if found := shutil.which(name, path=path):
-            return os.path.abspath(found)
+        if found := program.find(name):
+            return found
     raise exception.InvalidConfiguration(f'the program {names[0]} is not installed')
 
 
@@ -76,7 +81,11 @@ def _run(kea_admin: str, location: connector.Location) -> None:
     if result.returncode:
         lines = (result.stderr + result.stdout).splitlines()
         errors = [line for line in lines if 'error' in line.lower()] or lines[-1:]
-        raise location.error(f'kea-admin failed: {" ".join(errors[:2])}')
+        logged = any(_BINARY_LOG_ERROR in line for line in errors)
+        raise location.error(
+            f'kea-admin failed: {" ".join(errors[:2])}',
+            fix=_BINARY_LOG_FIX if logged else '',
+        )
 
 
 def _mysql_env(location: connector.Location, home: pathlib.Path) -> dict[str, str]:

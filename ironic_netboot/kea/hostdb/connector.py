@@ -190,7 +190,7 @@ class Connector:
             raise self.location.error(error) from None
         with connection, self._watched(connection), connection.begin():
             # Each time, because Kea may be upgraded under a running conductor.
-            self._check_schema(connection)
+            connection.info[tables.SERIES] = self._check_schema(connection)
             return work(connection)
 
     def _check_schema(self, connection: sa.Connection) -> str:
@@ -205,6 +205,14 @@ class Connector:
                 'it has no Kea schema', NoSchema, 'run "ironic-netboot kea init-db"'
             )
         known = tables.SCHEMAS[self.location.kind]
+        newest = max(known)
+        if (row.version, row.minor) > newest:
+            raise self.location.error(
+                f'its schema version {row.version}.{row.minor} is newer than '
+                f'{newest[0]}.{newest[1]} (Kea {known[newest]}), the newest that this '
+                'ironic-netboot knows',
+                UnsupportedSchema,
+            )
         if (row.version, row.minor) not in known:
             names = (f'{a}.{b} (Kea {series})' for (a, b), series in known.items())
             raise self.location.error(

@@ -98,7 +98,8 @@ class HostDatabase:
 
         def read(connection: sa.Connection) -> dict[str, Stored]:
             entries = ledger.read(connection, keys)
-            digests = served_rows.digests(connection, keys)
+            listed = (each.reservation for each in entries.values() if each)
+            digests = served_rows.digests(connection, keys, listed)
             return {
                 mac.hex(':'): Stored(
                     entry.reservation, entry.revision, entry.digest == digests.get(mac)

@@ -35,6 +35,8 @@ _OUR_CLASSES = re.compile(
     rf'(^|,)\s*({SCRIPT_CLASS}|{TFTP_CLASS}|{SILENCED_CLASS})\s*(?=,|$)'
 )
 _MAX_CLASSES = 255
+# Kea 2.2 splits a longer DHCPv4 option.
+_MAX_OPTION = 253
 
 Fields = dict[str, Any]
 # For each column that was changed: the operator's value, then ours.
@@ -79,7 +81,7 @@ def _bootp_fields(wanted: reservations.Boot) -> Fields:
 def _options(wanted: reservations.Boot, version: int) -> dict[int, tuple[bytes, bool]]:
     options = {option.code: (option.value, False) for option in wanted.options}
     if wanted.loader:
-        options[option_table.LOADER[version]] = (wanted.loader.encode(), True)
+        options[option_table.LOADER[version]] = (_ended(wanted.loader, version), True)
     if wanted.script_url:
         options[option_table.SCRIPT[version]] = (wanted.script_url.encode(), True)
     if wanted.http:
@@ -88,11 +90,21 @@ def _options(wanted: reservations.Boot, version: int) -> dict[int, tuple[bytes, 
             True,
         )
     if name := wanted.tftp_server_name:
-        options[option_table.TFTP_SERVER_NAME] = (name.encode(), False)
+        options[option_table.TFTP_SERVER_NAME] = (_ended(name, version), False)
     if address := wanted.tftp_server_address:
         packed = ipaddress.IPv4Address(address).packed
         options[option_table.TFTP_SERVER_ADDRESS] = (packed, False)
     return options
+
+
+def _ended(text: str, version: int) -> bytes:
+    """Firmware may read a DHCPv4 option up to a zero, whatever its length says.
+
+    Kea strips zeros from the end, so a space follows ours. The BOOTP field is no way
+    round this: a row's goes to iPXE too.
+    """
+    ended = text.encode() + b'\0 '
+    return ended if version == 4 and len(ended) <= _MAX_OPTION else text.encode()
 
 
 def uncover(fields: Fields, covered: Covered, version: int) -> Fields:

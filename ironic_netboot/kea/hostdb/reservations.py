@@ -18,11 +18,16 @@ from typing import Self
 from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
+from ironic_netboot.kea import infiniband
 from ironic_netboot.kea.hostdb import wire_options
 from ironic_netboot.kea.hostdb.wire_options import Option as Option
 from ironic_netboot.kea.options import Json
 
 _MAC = re.compile(r'[0-9a-f]{2}([:-]?)[0-9a-f]{2}(\1[0-9a-f]{2}){4}')
+_CLIENT_ID = re.compile(r'[0-9a-f]{2}(:[0-9a-f]{2}){7,127}')
+#: The key of ``Reservation.note`` for an InfiniBand port's client id, in hexadecimal.
+#: There, and not in a field, older releases can still read the ledger.
+CLIENT_ID = 'client-id'
 _MAX_NOTE = 4096
 _MAX_NODE = 255
 
@@ -36,6 +41,13 @@ def parse_mac(text: str) -> str:
     if not _MAC.fullmatch(text.lower()):
         raise InvalidReservation(f'{text!r} is not a MAC address of six octets')
     return bytes.fromhex(re.sub('[:-]', '', text)).hex(':')
+
+
+def parse_client_id(text: object) -> bytes | None:
+    """Return None for anything but octets with colons: Ironic checks nothing."""
+    if isinstance(text, str) and _CLIENT_ID.fullmatch(text.strip().lower()):
+        return bytes.fromhex(text.replace(':', ''))
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,6 +146,12 @@ class Reservation:
 
     def boot(self, version: int) -> Boot | None:
         return self.v4 if version == 4 else self.v6
+
+    @property
+    def duid(self) -> bytes | None:
+        """What kea-dhcp4 knows the port by, if it sends no MAC."""
+        client_id = parse_client_id(self.note.get(CLIENT_ID))
+        return infiniband.duid(client_id) if client_id else None
 
     def to_json(self) -> Json:
         boots = _convert_boots(vars(self), Boot.to_json)

@@ -1,6 +1,7 @@
 """Write overlays to the rows that Kea serves, in a few statements for many MACs."""
 
 import collections
+from collections.abc import Iterable
 from collections.abc import Mapping
 from collections.abc import Sequence
 import dataclasses
@@ -21,6 +22,8 @@ from ironic_netboot.kea.options import Json
 ASIDE = 'ironic-netboot-aside'
 
 _Wanted = Mapping[bytes, reservations.Reservation | None]
+# The kind of a row's identifier, and its value.
+_Key = tuple[int, bytes]
 
 
 def write(
@@ -31,32 +34,62 @@ def write(
     """Return the new ledger entries. The caller has locked the old ones."""
     covered: dict[bytes, list[Json]] = {mac: [] for mac in wanted}
     digests = dict.fromkeys(wanted, 0)
+    former = _duids(entry.reservation for mac in wanted if (entry := before.get(mac)))
+    current = _duids(filter(None, wanted.values()))
     for version in (4, 6):
-        rows = _lock_rows(connection, version, wanted)
+        # Which MAC each identifier stands for, and what its rows are to say.
+        macs = {(tables.BY_MAC, mac): mac for mac in wanted}
+        says = {key: wanted[mac] for key, mac in macs.items()}
+        if version == 4:
+            macs |= former | current
+            says |= dict.fromkeys(former) | {k: wanted[m] for k, m in current.items()}
+        rows = _lock_rows(connection, version, says)
         options = _read_options(connection, version, rows)
         changes = _Changes(version)
         for row in rows:
-            mac = bytes(row.dhcp_identifier)
-            fields, record = changes.set_fields(row, wanted[mac], before.get(mac))
-            count = changes.set_options(row, wanted[mac], options[row.host_id])
-            covered[mac] += record
-            digests[mac] ^= _digest(row.host_id, row.subnet, *fields.values(), count)
+            mac, new = macs[_key(row)], says[_key(row)]
+            fields, record = changes.set_fields(row, new, before.get(mac))
+            count = changes.set_options(row, new, options[row.host_id])
+            if new:
+                covered[mac] += record
+                digests[mac] ^= _digest(
+                    row.host_id, row.subnet, *fields.values(), count
+                )
         changes.execute(connection)
-        _release(connection, version, [row for row in rows if _is_spare(row, wanted)])
+        spare = [
+            row
+            for row in rows
+            if not says[_key(row)] and ledger.is_mark(row.user_context)
+        ]
+        _release(connection, version, spare)
     return {
         mac: ledger.Entry(new, covered[mac], digests[mac]) if new else None
         for mac, new in wanted.items()
     }
 
 
-def digests(connection: sa.Connection, macs: list[bytes] | None) -> dict[bytes, int]:
-    """Return the checksum of each MAC's rows as they are now: see ``ledger.Entry``."""
+def digests(
+    connection: sa.Connection,
+    macs: list[bytes] | None,
+    listed: Iterable[reservations.Reservation] = (),
+) -> dict[bytes, int]:
+    """Return the checksum of each MAC's rows as they are now: see ``ledger.Entry``.
+
+    :param listed: The MACs' reservations, which tell whose the rows of a DUID are.
+    """
     found: dict[bytes, int] = collections.defaultdict(int)
+    duids = _duids(listed)
     for version, options in tables.options.items():
+        which = tables.identified(tables.BY_MAC, macs)
+        if duids and version == 4:
+            some = None if macs is None else [duid for _, duid in duids]
+            which |= tables.identified(tables.BY_DUID, some)
         count = sa.select(sa.func.count()).where(options.c.host_id == hosts.c.host_id)
-        query = _select(version, macs).add_columns(count.scalar_subquery())
-        for mac, *summary in connection.execute(query):
-            found[bytes(mac)] ^= _digest(*summary)
+        query = _select(version, which).add_columns(count.scalar_subquery())
+        for kind, identifier, *summary in connection.execute(query):
+            key = (kind, bytes(identifier))
+            if mac := key[1] if kind == tables.BY_MAC else duids.get(key):
+                found[mac] ^= _digest(*summary)
     return found
 
 
@@ -64,38 +97,58 @@ def _digest(*summary: object) -> int:
     return zlib.crc32(ascii(summary).encode())
 
 
-def _select(version: int, macs: list[bytes] | None) -> sa.Select:
+def _duids(listed: Iterable[reservations.Reservation]) -> dict[_Key, bytes]:
+    """Return the MAC of each InfiniBand port, by what kea-dhcp4 knows it by."""
+    return {
+        (tables.BY_DUID, duid): bytes.fromhex(each.mac.replace(':', ''))
+        for each in listed
+        if (duid := each.duid)
+    }
+
+
+def _key(row: Any) -> _Key:
+    return row.dhcp_identifier_type, bytes(row.dhcp_identifier)
+
+
+def _select(version: int, which: sa.ColumnElement[bool]) -> sa.Select:
     subnet = tables.subnet_id[version]
     return sa.select(
+        hosts.c.dhcp_identifier_type,
         hosts.c.dhcp_identifier,
         hosts.c.host_id,
         subnet.label('subnet'),
         *(hosts.c[name] for name in overlays.COLUMNS[version]),
     ).where(
-        tables.identified(tables.BY_MAC, macs),
+        which,
         # PostgreSQL's indexes by MAC leave out the rows with no subnet.
         subnet.is_not(None),
         subnet != ledger.SUBNET_ID,
     )
 
 
-def _lock_rows(connection: sa.Connection, version: int, wanted: _Wanted) -> list[Any]:
-    """Return the rows of the MACs, with a global one for each that is wanted."""
-    query = _select(version, list(wanted)).add_columns(hosts.c.user_context)
+def _lock_rows(
+    connection: sa.Connection,
+    version: int,
+    says: Mapping[_Key, reservations.Reservation | None],
+) -> list[Any]:
+    """Return the identifiers' rows, with a global one for each that is wanted."""
+    which = (
+        tables.identified(kind, [value for each, value in says if each == kind])
+        for kind in sorted({kind for kind, _ in says})
+    )
+    query = _select(version, sa.or_(*which)).add_columns(hosts.c.user_context)
     query = query.with_for_update()
     rows = list(connection.execute(query))
-    present = {
-        bytes(row.dhcp_identifier) for row in rows if row.subnet == tables.GLOBAL
-    }
+    present = {_key(row) for row in rows if row.subnet == tables.GLOBAL}
     new_rows = [
         {
-            'dhcp_identifier': mac,
-            'dhcp_identifier_type': tables.BY_MAC,
+            'dhcp_identifier': identifier,
+            'dhcp_identifier_type': kind,
             tables.subnet_id[version].name: tables.GLOBAL,
             'user_context': ledger.MARK,
         }
-        for mac, new in wanted.items()
-        if new and mac not in present
+        for (kind, identifier), new in says.items()
+        if new and (kind, identifier) not in present
     ]
     if not new_rows:
         return rows
@@ -203,16 +256,10 @@ class _Changes:
         for statement, rows in (
             (hosts.update().where(hosts.c.host_id == sa.bindparam('id')), self.fields),
             (table.update().where(table.c.option_id == sa.bindparam('id')), self.moved),
-            (table.insert(), self.added),
+            (tables.insert_options(connection, self.version), self.added),
         ):
             if rows:
                 connection.execute(statement, rows)
-
-
-def _is_spare(row: Any, wanted: _Wanted) -> bool:
-    """Did we make this row, for a reservation that is now being removed?"""
-    made_by_us = ledger.is_mark(row.user_context)
-    return made_by_us and wanted[bytes(row.dhcp_identifier)] is None
 
 
 def _release(connection: sa.Connection, version: int, rows: Sequence[Any]) -> None:

@@ -4,11 +4,26 @@ import sqlalchemy as sa
 
 # Kea's series, by the kind of database and its ``schema_version``.
 SCHEMAS = {
-    'mysql': {(14, 0): '2.2', (22, 2): '2.6', (30, 0): '3.0'},
-    'postgresql': {(13, 0): '2.2', (22, 2): '2.6', (29, 0): '3.0'},
+    'mysql': {
+        (14, 0): '2.2',
+        (19, 0): '2.4',
+        **{(22, minor): '2.6' for minor in range(3)},
+        (30, 0): '3.0',
+        (35, 0): '3.2',
+    },
+    'postgresql': {
+        (13, 0): '2.2',
+        (18, 0): '2.4',
+        **{(22, minor): '2.6' for minor in range(3)},
+        (29, 0): '3.0',
+        (34, 0): '3.2',
+    },
 }
+#: The key of ``Connection.info`` that holds the series of the open transaction.
+SERIES = 'kea-series'
 
 BY_MAC = 0
+BY_DUID = 1
 BY_FLEX_ID = 4
 GLOBAL = 0
 HOST_SCOPE = 3
@@ -67,6 +82,17 @@ options = {
     )
     for version in (4, 6)
 }
+
+
+def insert_options(connection: sa.Connection, version: int) -> sa.Insert:
+    table = options[version]
+    if connection.info[SERIES] != '3.2':
+        return table.insert()
+    # Here each option must list the classes that it is limited to, if only none.
+    columns = (sa.column(each.name, each.type) for each in table.c)
+    newer = sa.table(table.name, *columns, sa.column('client_classes'))
+    return newer.insert().values(client_classes='[  ]')
+
 
 subnet_id = {4: hosts.c.dhcp4_subnet_id, 6: hosts.c.dhcp6_subnet_id}
 

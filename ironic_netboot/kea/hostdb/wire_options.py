@@ -6,12 +6,18 @@ import re
 from typing import Self
 
 from ironic_netboot.common import exception
+from ironic_netboot.kea import option_data
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.option_table import Type
 
 # Firmware does not join a DHCPv4 option that was sent in parts, nor DHCPv6 fragments.
 _MAX_LENGTH = {4: 255, 6: 1024}
 _WORD = re.compile(r'[!-~]+')
+_LABEL = b'|'.join(rb'\x%02x[\w-]{%d}' % (size, size) for size in range(1, 64))
+_DOMAINS = re.compile(rb'(?:(?:%s)+\0)+' % _LABEL)
+_TIME_OFFSET = (4, 2)
+#: What ``Option.parse`` reads. The other types have only dnsmasq's spelling.
+PLAIN_TYPES = (Type.ADDRESSES, Type.TEXT, *option_table.WIDTHS)
 
 
 def check_word(text: str, version: int) -> None:
@@ -62,8 +68,10 @@ class Option:
             elif kind is Type.TEXT:
                 value = text.encode()
             else:
-                value = int(text).to_bytes(option_table.WIDTHS[kind])
-        except (OverflowError, ValueError):
+                number = int(text)
+                is_offset = (version, code) == _TIME_OFFSET
+                value = number.to_bytes(option_table.WIDTHS[kind], signed=is_offset)
+        except (KeyError, OverflowError, ValueError):
             raise _malformed(code, version) from None
         option = cls(code, value)
         option.check(version)
@@ -76,7 +84,13 @@ class Option:
             sound = len(self.value) % (4 if version == 4 else 16) == 0
         elif kind is Type.TEXT:
             sound = b'\0' not in self.value
+        elif width := option_table.WIDTHS.get(kind):
+            sound = len(self.value) == width
         else:
-            sound = len(self.value) == option_table.WIDTHS[kind]
+            sound = kind is not Type.DOMAINS or bool(_DOMAINS.fullmatch(self.value))
         if not sound:
             raise _malformed(self.code, version)
+        try:
+            option_data.check_shape(version, self.code, self.value)
+        except ValueError as error:
+            raise exception.InvalidConfiguration(str(error)) from None

@@ -74,6 +74,9 @@ class Lease4:
                 each for each in packet[dhcp.DHCP].options if isinstance(each, tuple)
             )
         }
+        # As firmware does, read these up to a zero.
+        for name in self.options.keys() & {'boot-file-name', 'tftp_server_name'}:
+            self.options[name] = self.options[name].partition(b'\0')[0]
 
 
 class Client4:

@@ -5,6 +5,7 @@ import ipaddress
 
 import sqlalchemy as sa
 
+from ironic_netboot.kea import control
 from ironic_netboot.kea.hostdb import hosts
 from ironic_netboot.kea.hostdb import reservations
 from ironic_netboot.lab import kea_database
@@ -33,7 +34,7 @@ class TestWithHostDatabase(base.ControlTestCase):
         cls.servers, cls.subnet_ids = {}, {}
         for version in (4, 6):
             configuration = cls.configuration(version, **cls.options)
-            [subnet] = configuration[f'Dhcp{version}'][f'subnet{version}']
+            [subnet] = control.subnets_of(configuration[f'Dhcp{version}'])
             subnet['reservations'] = [{'hw-address': IN_FILE, 'hostname': 'filed'}]
             cls.subnet_ids[version] = subnet['id']
             cls.servers[version] = cls.start_kea(configuration)
@@ -138,7 +139,7 @@ class TestWithHostDatabase(base.ControlTestCase):
         self.database.server.stop()
         result = self.add_subnet(1)
         self.database.server.start()
-        if self.release is kea_releases.V3_0:
+        if self.release.version >= '3':
             self.assertEqual('added', result.json()[0]['result'])
         else:
             self.assertIn("Kea's host database kea at", result.error())

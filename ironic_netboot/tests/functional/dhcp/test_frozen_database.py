@@ -1,6 +1,7 @@
-"""Kea's database hangs, and Ironic goes on with all that needs no DHCP."""
+"""Kea's database hangs, or Ironic's."""
 
 from concurrent import futures
+import time
 
 from ironic_netboot.lab import client
 from ironic_netboot.lab import host
@@ -9,8 +10,8 @@ from ironic_netboot.tests.functional import base
 from ironic_netboot.tests.functional.kea import kea_base
 
 
-class FrozenDatabaseTest(kea_base.KeaTestCase, base.ClusterTestCase):
-    def test_aborts_leave_rpc_threads_for_other_calls(self):
+class SiteTestCase(kea_base.KeaTestCase, base.ClusterTestCase):
+    def start_site(self, **kea_options):
         database = self.start_database()
         settings = {
             'dhcp': {'dhcp_provider': 'kea'},
@@ -18,11 +19,34 @@ class FrozenDatabaseTest(kea_base.KeaTestCase, base.ClusterTestCase):
                 'urls': f'unix://{self.folder}/no-kea',
                 'hosts_connection': database.url,
                 'tftp_server': '192.0.2.5',
-                # Whatever waits for the database then outlasts the call below.
-                'timeout': 60,
+                **kea_options,
             },
         }
         self.make_cluster(settings=settings, net=self.bridge).start(host.COMBINED)
+        return database
+
+
+class IronicsDatabaseTest(SiteTestCase):
+    def test_the_passes_warn_once(self):
+        self.start_site(sync_interval=1)
+        log = self.cluster.hosts[0].ironic.log
+        self.cluster.database.freeze()
+        try:
+            process.wait_for(lambda: 'Cannot bring Kea' in log(), 'a failed pass', 60)
+            # Long enough for two more.
+            time.sleep(16)
+        finally:
+            self.cluster.database.thaw()
+        process.wait_for(lambda: 'Kea is up to date again' in log(), 'a good pass')
+        [warning] = (each for each in log().splitlines() if 'Cannot bring Kea' in each)
+        self.assertRegex(warning, "WARNING.*Ironic's database does not answer")
+        self.assertNotRegex(log(), 'ERROR.*sync_kea')
+
+
+class KeasDatabaseTest(SiteTestCase):
+    def test_aborts_leave_rpc_threads_for_other_calls(self):
+        # Whatever waits for the database then outlasts the call below.
+        database = self.start_site(timeout=60)
         idle, nodes = self.enrol(), self.waiting_nodes(14)
         api, log = self.api(), self.cluster.hosts[0].ironic.log
 

@@ -269,27 +269,26 @@ class FilterTest(ProviderTestCase):
         'inspector': {'require_managed_boot': False},
     }
 
-    def is_answered(self, mac, version):
-        """No waiting: exchanges for a node that Kea must answer are the clock."""
-        wire, heard = self.clients[version].host, b''
-        wire.settimeout(30)
-        for asker in (mac, *[self.active.mac] * 3):
-            mark = os.urandom(3)
-            wire.sendto(*first_message(asker, version, int.from_bytes(mark)))
-            while asker != mac and mark not in heard:
-                heard += wire.recv(4096)
-        return bytes.fromhex(mac.replace(':', '')) in heard
-
-    def assert_answered(self, expected, mac):
-        answers = [self.is_answered(mac, version) for version in self.versions]
-        self.assertEqual([expected] * len(answers), answers)
+    def assert_answered(self, expected, mac, versions=None):
+        """For silence, exchanges with a node that Kea must answer are the clock."""
+        octets = bytes.fromhex(mac.replace(':', ''))
+        for version in versions or self.versions:
+            wire, heard = self.clients[version].host, b''
+            wire.settimeout(30)
+            for asker in (mac, *[self.active.mac] * 3):
+                mark = os.urandom(3)
+                wire.sendto(*first_message(asker, version, int.from_bytes(mark)))
+                # Kea's threads can overtake each other, so await an answer that is due.
+                while (expected or asker != mac) and mark not in heard:
+                    heard += wire.recv(4096)
+            self.assertEqual(expected, octets in heard)
 
     def wait_until_the_switch_is_shut(self, stranger):
         process.wait_for(
             lambda: not self.rows.answers_unknown(), 'a pass to close the filter'
         )
-        self.assertEqual(self.release.version < '3', self.is_answered(stranger, 4))
-        self.assertTrue(self.is_answered(stranger, 6))
+        self.assert_answered(self.release.version < '3', stranger, [4])
+        self.assert_answered(True, stranger, [6])
 
     def test_who_is_answered(self):
         stranger = dhcp_client.new_mac()

@@ -19,6 +19,7 @@ RELEASES = {
     'Kea22': kea_releases.INSTALLED,
     'Kea26': kea_releases.V2_6,
     'Kea30': kea_releases.V3_0,
+    **{f'Kea{each.version.replace(".", "")}': each for each in kea_releases.given()},
 }
 DATABASES = {'MariaDB': kea_database.MARIADB, 'PostgreSQL': kea_database.POSTGRESQL}
 
@@ -51,6 +52,12 @@ on_each_combination = _multiply(_EACH_COMBINATION, ('Kea22PostgreSQL', 'Kea30Mar
 # The same, but `make test` runs the two pairs that it otherwise leaves out.
 on_each_combination_crossed = _multiply(
     _EACH_COMBINATION, ('Kea22MariaDB', 'Kea30PostgreSQL')
+)
+on_each_combination_in_matrix = _multiply(_EACH_COMBINATION, ())
+# Kea 3.2 has no control agent.
+on_each_release_with_an_agent = _multiply(
+    {name: each for name, each in _EACH_RELEASE.items() if name < 'Kea31'},
+    ('Kea22', 'Kea30'),
 )
 
 

@@ -10,10 +10,11 @@ class ControlTestCase(kea_base.KeaTestCase):
     @classmethod
     def configuration(cls, version, *flags, name='server', **kea_options):
         bridge = cls.bridge_for(version)
+        interface = () if '--interface' in flags else ('--interface', bridge.name)
         return kea_command.run(
-            *('config', '--interface', bridge.name, '--subnet', bridge.subnet),
-            *('--pool', bridge.pool, '--state-dir', cls.state_dir(name)),
-            *('--hooks-dir', cls.release.hooks_dir, *flags),
+            *('config', *interface, '--subnet', bridge.subnet, '--pool', bridge.pool),
+            *('--state-dir', cls.state_dir(name), '--hooks-dir', cls.release.hooks_dir),
+            *('--program-dir', cls.release.program_dir, *flags),
             **kea_options,
         ).json()
 

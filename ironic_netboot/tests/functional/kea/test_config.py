@@ -70,7 +70,8 @@ def arch4(*types):
 
 
 IPXE_USER_CLASS = b'\x4d\x04iPXE'
-IPXE_OPTION = b'\xaf\x03\x13\x01\x01'
+# Its features: HTTP and bzImage.
+IPXE_OPTION = b'\xaf\x06\x13\x01\x01\x18\x01\x01'
 
 
 def boot4(lease):
@@ -100,7 +101,7 @@ class TestDhcp4(KeaTestCase):
     @ddt.unpack
     def test_pxe_firmware_gets_its_loader(self, types, loader):
         lease = self.client.lease(arch4(*types))
-        self.assertEqual((loader, loader, None), boot4(lease))
+        self.assertEqual((loader, None, None), boot4(lease))
         self.assertEqual('192.0.2.5', lease.next_server)
 
     @ddt.data((16, 'snponly.efi'), (19, 'arm64.efi'))
@@ -108,7 +109,7 @@ class TestDhcp4(KeaTestCase):
     def test_http_firmware_gets_a_url_and_the_vendor_class(self, arch, loader):
         url = f'http://192.0.2.6:8080/{loader}'
         self.assertEqual(
-            (url, url, 'HTTPClient'), boot4(self.client.lease(arch4(arch)))
+            (url, None, 'HTTPClient'), boot4(self.client.lease(arch4(arch)))
         )
 
     @ddt.data(0, 7, 11, 16, 27)
@@ -165,9 +166,9 @@ class TestAwkwardSite4(KeaTestCase):
 
     def test_commas_and_backslashes_survive(self):
         name = 'x86\\a,b\\,c.kpxe'
-        self.assertEqual((name, name, None), boot4(self.client.lease(arch4(0))))
+        self.assertEqual((name, None, None), boot4(self.client.lease(arch4(0))))
         url = 'http://vip/a,b/snponly.efi'
-        self.assertEqual((url, url, 'HTTPClient'), boot4(self.client.lease(arch4(16))))
+        self.assertEqual((url, None, 'HTTPClient'), boot4(self.client.lease(arch4(16))))
 
     def test_url_too_long_for_the_file_field_goes_whole_in_the_option(self):
         lease = self.client.lease(arch4(0), IPXE_OPTION, asked_for=[1])

@@ -78,7 +78,7 @@ class Channel:
         rows = self.command('status', '--json').json()
         self.assertEqual([4, 6], [row['ip_version'] for row in rows])
         for row in rows:
-            self.assertRegex(row['kea_version'], rf'^{self.release.version}\.\d+$')
+            self.assertRegex(row['kea_version'], rf'^{self.release.version}\.\d+\b')
         self.assertGreater(rows[1]['leases'], 0)
 
     def test_added_subnets_serve_clients_and_survive_a_restart(self):
@@ -90,7 +90,7 @@ class Channel:
             subnet, server = ipaddress.ip_network(cidr), self.servers[version]
             words = ('subnet', 'add', cidr, '--pool', f'{subnet[16]}-{subnet[31]}')
             [row] = self.command(*words, *flags, '--json').json()
-            native = self.release is kea_releases.V3_0
+            native = self.release.version >= '3'
             self.assertEqual(
                 f'subnet{version}-add' if native else 'config-set', row['command']
             )
@@ -103,6 +103,9 @@ class Channel:
             self.assertIn(base.lease(relay, dhcp_client.new_mac()), pool)
             [row] = self.command(*words, *flags, '--json').json()
             self.assertEqual('present', row['result'])
+        # InfiniBand's clients are served there too.
+        running = self.client().ask(4, control.Daemon.config_get)
+        self.assertEqual(2, len(control.twins_of(running)))
 
     def test_a_bad_configuration_never_reaches_config_set(self):
         def spoil(daemon):
@@ -146,7 +149,7 @@ class Guarded(Channel):
         self.assertRaises(control.Unreachable, client.call, 4, 'status-get')
 
 
-@kea_base.on_each_release
+@kea_base.on_each_release_with_an_agent
 class TestAgent(Guarded, base.ControlTestCase):
     @classmethod
     def setUpClass(cls):

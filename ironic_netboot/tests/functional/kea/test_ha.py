@@ -1,6 +1,7 @@
 """Pairs of real servers, as ``kea config`` writes them."""
 
 import ipaddress
+import signal
 
 from ironic_netboot.kea import control
 from ironic_netboot.kea.config import ha
@@ -82,6 +83,7 @@ class Pair:
         for daemon in control.Client(self.urls).daemons(self.bridge.subnet.version):
             # As when a subnet is refused: the pair must go on working.
             daemon.config_test(daemon.config_get())
+        self.check_a_reload_keeps_the_pair()
 
         given = self.lease_to_new_macs()
         for url in self.urls:
@@ -117,6 +119,16 @@ class Pair:
         )
         with self.assertRaisesRegex(control.Denied, 'HTTP 403'):
             client.call(self.bridge.subnet.version, 'config-get')
+
+    def check_a_reload_keeps_the_pair(self):
+        for server in self.servers:
+            before = server.log().count('HA_INIT_OK')
+            server.signal(signal.SIGHUP)
+            server.wait_until(
+                lambda s=server, n=before: s.log().count('HA_INIT_OK') > n,
+                'it had reloaded',
+            )
+        self.wait_for_states(self.mode, self.mode)
 
     def check_a_changing_client_id(self):
         """Each stage of a boot may be assigned to the other server."""

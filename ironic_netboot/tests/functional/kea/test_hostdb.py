@@ -93,9 +93,7 @@ class TestHosts(hosts_base.HostsTestCase):
             self.assertEqual({address6}, set(map(wire.address6, (firmware6, ipxe6))))
 
     def assert_site_boot(self, mac):
-        self.assertEqual(
-            'site,64.efi', wire.boot4(self.lease4(wire.arch4(7), mac=mac))[1]
-        )
+        self.assertEqual('site,64.efi', self.lease4(wire.arch4(7), mac=mac).file)
         ipxe = self.lease4(wire.IPXE_OPTION, mac=mac)
         self.assertEqual((f'{SITE[4]}/root.ipxe',) * 2, wire.boot4(ipxe)[:2])
         ipxe6 = self.lease6(wire.IPXE_6, mac=mac)
@@ -172,7 +170,8 @@ class TestHosts(hosts_base.HostsTestCase):
         site = {version: f'{SITE[version]}/site,64.efi' for version in (4, 6)}
         for mac, urls in ((own, {4: url, 6: url}), (by_tftp, site), (new_mac(), site)):
             lease = self.lease4(wire.arch4(16), mac=mac)
-            self.assertEqual((urls[4], 'HTTPClient'), wire.boot4(lease)[1:])
+            field, option, vendor = wire.boot4(lease)
+            self.assertEqual((urls[4], 'HTTPClient'), (option or field, vendor))
             reply = self.lease6(wire.arch6(16), mac=mac)
             self.assertEqual((urls[6], (343, b'HTTPClient')), wire.boot6(reply))
         # The site has no class for this architecture: all comes from the row.
@@ -486,9 +485,15 @@ class TestHosts(hosts_base.HostsTestCase):
         self.addCleanup(self.sql, 'UPDATE schema_version SET version = version - 100')
         with self.assertRaisesRegex(
             hosts.UnsupportedSchema,
-            r'version 1\d\d\.\d is not one of .*22\.2 \(Kea 2\.6',
+            r'version 1\d\d\.\d is newer than 3[45]\.0 \(Kea 3\.2\)',
         ):
             self.hosts.apply([Reservation(self.mac)])
+        self.sql('UPDATE schema_version SET version = version - 101')
+        self.addCleanup(self.sql, 'UPDATE schema_version SET version = version + 101')
+        with self.assertRaisesRegex(
+            hosts.UnsupportedSchema, r'not one of .*22\.2 \(Kea'
+        ):
+            self.hosts.series()
 
     def test_a_newer_format_is_neither_listed_nor_overwritten(self):
         self.add_host(

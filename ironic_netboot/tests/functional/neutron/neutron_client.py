@@ -174,6 +174,7 @@ class Client4(_Client):
         ciaddr='0.0.0.0',
         to=None,
         xid=0,
+        infiniband=False,
     ):
         """Broadcast a message, or send it ``to`` one server."""
         options = {55: bytes(asked_for) or None, **(options or {})}
@@ -188,6 +189,9 @@ class Client4(_Client):
             ciaddr=ciaddr,
             flags=_BROADCAST_FLAG if broadcast_flag else 0,
         ) / dhcp.DHCP(options=[('message-type', kind), *encoded, 'end'])
+        if infiniband:
+            message.htype, message.hlen, message.chaddr = 32, 0, b''
+            message.flags = _BROADCAST_FLAG
         if self._relay and not to:
             message.giaddr, message.hops = self._relay.link, 1
             to = self._relay.server

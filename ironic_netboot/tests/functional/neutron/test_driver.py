@@ -9,6 +9,7 @@ import psutil
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import process
 from ironic_netboot.neutron import reading
+from ironic_netboot.tests.functional import wire
 from ironic_netboot.tests.functional.neutron import neutron_client
 from ironic_netboot.tests.functional.neutron import neutron_kea
 from ironic_netboot.tests.functional.neutron.neutron_base import addresses
@@ -261,6 +262,22 @@ class Driver:
         self.assertEqual(addresses(owner, 4), [host.v4.lease(options=sent).address])
         lease = self.plug_in(plain).v4.lease(options=sent)
         self.assertEqual(addresses(plain, 4), [lease.address])
+
+    def test_infiniband_keeps_its_lease_when_kea_restarts(self):
+        client_id, mac = wire.infiniband_id(2)
+        port = self.port(*extra(**{'client-id': client_id.hex(':')}), mac_address=mac)
+        asking = {'options': {61: client_id}, 'infiniband': True}
+        [address] = addresses(port, 4)
+        host = self.plug_in(port)
+        self.assertEqual(address, host.v4.lease(**asking).address)
+        dead = self.servers()['kea-dhcp4.conf']
+        dead.kill()
+        process.wait_for(
+            lambda: self.servers().get('kea-dhcp4.conf', dead) != dead, 'a new Kea'
+        )
+        # The agent takes this port only when it is done with the restart.
+        self.port()
+        self.assertEqual('ack', host.v4.init_reboot(address, **asking).kind)
 
     def test_stateless_ipv6_and_subnets_that_come_and_go(self):
         network = self.create_network()

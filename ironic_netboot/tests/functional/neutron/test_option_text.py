@@ -9,13 +9,14 @@ import tempfile
 import unittest
 
 from ironic_netboot.kea import config
+from ironic_netboot.kea import option_data
 from ironic_netboot.lab import kea
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
-from ironic_netboot.neutron import option_data
+from ironic_netboot.neutron import option_check
 from ironic_netboot.neutron import option_text
 from ironic_netboot.neutron.option_text import Stage
-from ironic_netboot.tests.functional.dnsmasq import test_from_dnsmasq as raw
+from ironic_netboot.tests.functional import wire
 from ironic_netboot.tests.functional.kea import kea_base
 
 ROUTES = '10.1.0.0/16,0.0.0.0,169.254.169.254/32,192.0.2.2,0.0.0.0/0,192.0.2.1'
@@ -177,12 +178,14 @@ def domains(data):
     return found
 
 
-class Client4(raw.Client4):
+class Client4(wire.Client4):
     STAGES = {Stage.FIRMWARE: {}, Stage.IPXE: {77: b'iPXE', 175: b'\x13\1\1'}}
 
     def get(self, number, stage, code):
         options = {55: bytes([code % 255]), 57: (1500).to_bytes(2)}
-        [offer] = self.exchange(self.first(mac(number), options | self.STAGES[stage]))
+        offer = self.exchange(
+            self.first(mac(number), options | self.STAGES[stage])
+        ).data
         if code == 255:
             return offer[20:24]
         data = payload(offer[240:], 1, code)
@@ -192,7 +195,7 @@ class Client4(raw.Client4):
         return domains(data) if data and code == 119 else data
 
 
-class Client6(raw.Client6):
+class Client6(wire.Client6):
     STAGES = {Stage.FIRMWARE: {}, Stage.IPXE: {15: b'\0\4iPXE'}}
 
     def read(self, data):
@@ -200,7 +203,7 @@ class Client6(raw.Client6):
 
     def get(self, number, stage, code):
         options = {6: code.to_bytes(2)} | self.STAGES[stage]
-        [advertise] = self.exchange(self.first(mac(number), options))
+        advertise = self.exchange(self.first(mac(number), options))
         # For no DNS servers dnsmasq sends an empty list.
         return payload(advertise, 2, code) or None
 
@@ -289,7 +292,7 @@ class Comparison:
             'interfaces-config': {'interfaces': [self.bridge.name]},
             'control-socket': {'socket-type': 'unix', 'socket-name': str(socket)},
             'lease-database': {'type': 'memfile', 'persist': False},
-            'option-def': option_data.kea_definitions(version),
+            'option-def': option_check.definitions(version),
             'client-classes': classes,
             f'subnet{version}': [subnet],
         }
@@ -387,7 +390,7 @@ class TestVersion4(Comparison, unittest.TestCase):
                 request = self.client.first(
                     mac(999), {61: option_text.client_id(value)}
                 )
-                [offer] = self.client.exchange(request)
+                offer = self.client.exchange(request).data
                 self.assertEqual(subnet[number].packed, offer[16:20], value)
 
     def test_what_dnsmasq_sends_unasked(self):
@@ -402,8 +405,8 @@ class TestVersion4(Comparison, unittest.TestCase):
             *(('router', '192.0.2.7'), ('dns-server', '192.0.2.7'), ('12', 'name')),
         ]
         with self.dnsmasq({2: options}):
-            [offer] = self.client.exchange(self.client.first(mac(2), {55: b'\1'}))
-        self.assertEqual({1, 28, 51, 53, 54, 58, 59}, set(raw.unpack(offer[240:], 1)))
+            offer = self.client.exchange(self.client.first(mac(2), {55: b'\1'})).data
+        self.assertEqual({1, 28, 51, 53, 54, 58, 59}, set(wire.unpack(offer[240:], 1)))
         fields = (
             offer[20:24],
             offer[44:108].rstrip(b'\0'),

@@ -110,7 +110,7 @@ class DevStackTest(recipes_base.RecipeTestCase):
         machine = dhcp_client.Client4(self.bridge)
         self.enterContext(machine.host)
         # The client names no architecture, so the site's loader is the BIOS one.
-        self.assertEqual(b'undionly.kpxe', machine.lease().options['boot-file-name'])
+        self.assertEqual('undionly.kpxe', machine.lease().file)
         lease = machine.lease(mac=node.mac)
         self.assertEqual(b'snponly.efi', lease.options['boot-file-name'])
         self.assertEqual(self.bridge.gateway, lease.options['router'])

@@ -1,8 +1,10 @@
+import argparse
 import contextlib
 import io
 import json
 import os
 import pathlib
+from unittest import mock
 
 import ddt
 import fixtures
@@ -11,6 +13,9 @@ import testtools
 
 from ironic_netboot import conf
 from ironic_netboot.cmd import main
+from ironic_netboot.kea import classes
+from ironic_netboot.kea import infiniband
+from ironic_netboot.kea import program
 
 IRONIC_CONF = """[DEFAULT]
 my_ip = 192.0.2.1
@@ -40,7 +45,8 @@ class TestConfigCommand(testtools.TestCase):
         self.path.write_text(f'{IRONIC_CONF}{text}\n')
 
     def command(self, *flags, network=IPV4):
-        words = ['kea', 'config', '--config-file', self.path, '--interface', 'eth0']
+        words = ['kea', 'config', '--config-file', self.path]
+        words += [] if '--interface' in flags else ['--interface', 'eth0']
         out, err = io.StringIO(), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
@@ -57,8 +63,9 @@ class TestConfigCommand(testtools.TestCase):
 
     def boot_files(self, *flags, network=IPV4):
         return {
-            each['name']: each['option-data'][0]['data']
+            each['name']: classes.boot_file_of(each)
             for each in self.daemon(*flags, network=network)['client-classes']
+            if each['name'] != infiniband.CLASS
         }
 
     def assert_refused(self, cause, *flags, network=IPV4):
@@ -189,6 +196,7 @@ class TestConfigCommand(testtools.TestCase):
         ('[deploy]http_url', '[deploy]\nhttp_url = ftp://me:secret@files'),
         ('[deploy]http_url', '[deploy]\nhttp_url = http://me:secret@files'),
         ('[netboot]rpc_timeout', '[netboot]\nrpc_timeout = soon'),
+        ('[kea]urls more than once', '[kea]\nurls = http://a\nurls = http://secret'),
     )
     @ddt.unpack
     def test_bad_option(self, cause, text):
@@ -201,6 +209,29 @@ class TestConfigCommand(testtools.TestCase):
         ('--config-file is empty', '--config-file', ''),
         ('missing.d is not a directory', '--config-dir', 'missing.d'),
         ('--subnet', '--subnet', '192.0.2.0'),
+        ('--interface: takes one value', '--interface', 'eth1', '--interface', 'eth2'),
+        ('--subnet: takes one value', '--subnet', '198.51.100.0/24'),
+        ('--from-dnsmasq: takes one', '--from-dnsmasq', 'a', '--from-dnsmasq', 'b'),
+        ('--mtu: takes one value', '--mtu', 1500, '--mtu', 9000),
+        ('an MTU is 68 to 65535', '--mtu', 0),
+        ('not a time', '--lease-time', '12 hours'),
+        ('a second or more', '--lease-time', 0),
+        ('not a domain name', '--domain-search', 'a,"b"'),
+        ('one domain', '--domain', 'a.example,b.example'),
+        (
+            'search list takes 260',
+            '--domain-search',
+            ','.join(f'{n:024}' for n in range(10)),
+        ),
+        ('IPv6 address', '--ntp-server', '2001:db8::1'),
+        ('would lease it', '--ntp-server', '192.0.2.100'),
+        ('would answer nobody', '--known-only'),
+        ('names no machine', '--known-only', '--hosts', os.devnull),
+        ('cannot read missing', '--hosts', 'missing'),
+        ('is for IPv6', '--server-duid', '00:03:00:01:52:54:00:12:34:56'),
+        ('not a DUID', '--server-duid', '52:54:00:12:34:56'),
+        ('needs --http-socket', '--http-login-file', '/etc/kea/login'),
+        ('no kea-dhcp4 in /none', '--program-dir', '/none'),
         ('not inside', '--pool', '10.0.0.1-10.0.0.2'),
         ('--router', '--router', 'gateway'),
         ('network interface', '--interface', 'eth0\n"'),
@@ -226,3 +257,41 @@ class TestConfigCommand(testtools.TestCase):
             *('--relayed-subnet', 'fd00::/64,fd00::5-fd00::9'),
             network=IPV6,
         )
+
+    def test_a_flag_may_repeat_its_own_value(self):
+        self.assertEqual(self.daemon(), self.daemon(*IPV4[:2]))
+
+    def test_every_flag_of_every_command_keeps_or_refuses_a_second_value(self):
+        with mock.patch.object(main._Parser, 'parse_args', autospec=True) as parse:
+            main.main([])
+        parsers, dropping = [parse.call_args.args[0]], []
+        for parser in parsers:
+            for action in parser._actions:
+                if isinstance(action, argparse._SubParsersAction):
+                    parsers += action.choices.values()
+                elif isinstance(action, argparse._StoreAction):
+                    dropping.append((parser.prog, action.dest))
+        self.assertGreater(len(parsers), 12)
+        self.assertEqual([], dropping)
+
+    def test_a_bad_line_of_hosts_is_refused(self):
+        hosts = self.folder / 'hosts'
+        for line in (
+            '52:54:zz,192.0.2.9',
+            'node1,192.0.2.9',
+            '52:54:00:00:00:02,192.0.2.1',
+        ):
+            hosts.write_text(f'52:54:00:00:00:01\n{line}\n')
+            self.assert_refused(f'{hosts}:2: ', '--hosts', hosts)
+
+    def test_what_was_not_tested_is_said(self):
+        with mock.patch.object(program, 'find', return_value=None):
+            self.assertIn('not tested: kea-dhcp4 is not installed', self.command()[2])
+
+    def test_the_packaged_state_directory(self):
+        def socket():
+            return self.daemon('--state-dir', '/var/lib/kea')['control-socket']
+
+        self.assertEqual('/run/kea/kea4-ctrl-socket', socket()['socket-name'])
+        self.configure('[kea]\nurls = unix:///var/lib/kea/kea4.sock')
+        self.assertEqual('/var/lib/kea/kea4.sock', socket()['socket-name'])

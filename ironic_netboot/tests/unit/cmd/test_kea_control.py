@@ -25,16 +25,16 @@ class TestCommands(testtools.TestCase):
             (self.folder / f'libdhcp_{name}.so').touch()
 
     def config(self, *flags, **options):
-        return kea_command.run(
-            'config', *NETWORK, *POOL, '--hooks-dir', self.folder, *flags, **options
-        )
+        hooks = () if '--hooks-dir' in flags else ('--hooks-dir', self.folder)
+        return kea_command.run('config', *NETWORK, *POOL, *hooks, *flags, **options)
 
     def test_no_hook_is_loaded_unasked(self):
         daemon = kea_command.run('config', *NETWORK, *POOL).json()['Dhcp4']
         self.assertNotIn('hooks-libraries', daemon)
 
     def test_load_balancing_halves_each_pool(self):
-        [subnet] = self.config(*PAIR).json()['Dhcp4']['subnet4']
+        subnet, twin = self.config(*PAIR).json()['Dhcp4']['subnet4']
+        self.assertEqual(subnet['pools'], twin['pools'])
         self.assertEqual(
             [
                 {'pool': '192.0.2.100-192.0.2.150', 'client-class': 'HA_a'},
@@ -64,7 +64,7 @@ class TestCommands(testtools.TestCase):
         ('cannot reach b', *HALF_A_PAIR, '--ha-peer', 'b=http://0.0.0.0:1'),
         ('would lease it', *HALF_A_PAIR, '--ha-peer', 'b=http://192.0.2.100:1'),
         ('needs --tls-ca', *HALF_A_PAIR, '--ha-peer', 'b=https://192.0.2.3:1'),
-        ('neither of the peers', *PAIR, '--ha-name', 'c'),
+        ('neither of the peers', *('c' if each == 'a' else each for each in PAIR)),
         ('2 to 65 seconds', *PAIR, '--ha-failover-after', 0),
         ('has one address', *PAIR, '--pool', '192.0.2.50-192.0.2.50'),
         ('need an https URL', *PAIR, '--tls-ca', '/ca.pem'),

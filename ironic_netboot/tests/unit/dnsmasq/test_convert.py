@@ -17,6 +17,11 @@ SERVER6 = ('--server-address', 'provision=2001:db8::1/64')
 HEAD = 'port=0\ndhcp-range=192.0.2.100,192.0.2.150\n'
 MAC = '52:54:00:aa:00:01'
 
+
+def upper(match):
+    return match[0].upper()
+
+
 SAVED = {
     'crlf': lambda text: text.replace('\n', '\r\n').encode(),
     'cr': lambda text: text.replace('\n', '\r').encode(),
@@ -32,6 +37,10 @@ SAVED = {
     'spaces': lambda text: re.sub('[=,\n]', ' \\g<0>\t', text).encode(),
     'no_break_spaces': lambda text: text.replace(',', ',\xa0').encode(),
     'upper_case_macs': lambda text: text.replace(':aa:', ':AA:').encode(),
+    'upper_case_names': lambda text: re.sub(
+        '(?m)^[a-z-]+=|static', upper, text
+    ).encode(),
+    'blank_lines': lambda text: text.replace('\n', '\n \n').encode(),
     'no_last_newline': lambda text: text.rstrip().encode(),
 }
 
@@ -46,7 +55,7 @@ class TestConvert(unittest.TestCase):
         if text is not None:
             self.path.write_text(text)
         return kea_command.run(
-            'config', '--from-dnsmasq', self.path, *flags, **kea_options
+            'config', '--from-dnsmasq', self.path, '--no-test', *flags, **kea_options
         )
 
     def subnet(self, text):
@@ -59,7 +68,10 @@ class TestConvert(unittest.TestCase):
         self.assertIn(MAC, expected.out)
         for path in filter(pathlib.Path.is_file, self.folder.rglob('*')):
             path.write_bytes(SAVED[way](path.read_text()))
-        self.assertEqual(expected, self.convert())
+        found = self.convert()
+        for each in (expected, found):
+            each.err = re.sub(':[0-9]+: ', ': ', each.err)
+        self.assertEqual(expected, found)
 
     @ddt.data(
         (b'', 'latin-1', b'caf\xe9'),
@@ -121,7 +133,7 @@ class TestConvert(unittest.TestCase):
         ('dhcp-range=10.1.0.5,10.1.0.9,255.255.0.0', 'differs', 'the router'),
         ('dhcp-range=2001:db8::5,2001:db8::9', 'left out', '-6'),
         ('dhcp-option=option6:dns-server,[::]', 'left out', '-6'),
-        ('dhcp-option=encap:175,176,1b', 'not converted', 'encapsulated'),
+        ('dhcp-option=vi-encap:2,10,1b', 'not converted', 'encapsulated'),
         ('dhcp-option=1,255.255.0.0', 'not converted', 'option 1'),
         ('dhcp-option=42', 'differs', 'empty'),
         ('dhcp-option=tag:bootp,42,192.0.2.7', 'differs', 'bootp'),
@@ -133,7 +145,13 @@ class TestConvert(unittest.TestCase):
         ('dhcp-vendorclass=set:a,Linux', 'differs', 'first 48'),
         ('dhcp-host=node1,192.0.2.9', 'not converted', 'MAC'),
         ('dhcp-host=52-54-00-aa-00-01,192.0.2.9', 'not converted', 'colons'),
-        (f'dhcp-host={MAC},node1', 'differs', 'hosts file'),
+        (f'dhcp-host={MAC},node1\nport=53', 'differs', 'hosts file [CHANGES'),
+        (f'dhcp-host={MAC},52:54:00:aa:00:02,192.0.2.9', 'differs', 'another no fixed'),
+        (
+            f'dhcp-host={MAC},192.0.2.1',
+            'not converted',
+            'a server or a router [CHANGES',
+        ),
         (f'dhcp-host={MAC},203.0.113.9', 'not converted', 'subnet'),
         (f'dhcp-host={MAC},tag:a,192.0.2.9', 'not converted', 'tag'),
         (f'dhcp-host={MAC},192.0.2.9\ndhcp-host={MAC},ignore', 'left out', ':4 '),
@@ -238,3 +256,43 @@ class TestConvert(unittest.TestCase):
     def test_says_that_the_host_database_is_not_used(self):
         result = self.convert(HEAD, hosts_connection='mysql+pymysql://u:p@db/kea')
         self.assertIn('does not use [kea]hosts_connection', result.err)
+
+    @ddt.data(
+        ('enable-tftp\nserver=192.0.2.53\nport=53\ndhcp-option=125,1', False),
+        ('dhcp-host=node1,192.0.2.9', True),
+        ('dhcp-range=203.0.113.0,proxy', True),
+        ('dhcp-name-match=set:a,node*', True),
+        ('a-directive-of-next-year', True),
+        ('read-ethers', True),
+        ('interface=eth9', True),
+    )
+    @ddt.unpack
+    def test_a_remark_on_who_is_answered_stands_out(self, text, is_serious):
+        lenient = self.convert(f'{HEAD}{text}\nlog-dhcp\nno-hosts')
+        lenient.json()
+        marked = [
+            each.endswith('[CHANGES ANSWERS]') for each in lenient.err.splitlines()
+        ]
+        self.assertEqual([False] * (len(marked) - 1) + [is_serious], marked)
+        strict = self.convert(flags=(*SERVER, '--strict'))
+        self.assertEqual(
+            (int(is_serious), not is_serious), (strict.status, bool(strict.out))
+        )
+        self.assertIn(lenient.err, strict.err)
+
+    def test_a_folder_that_the_file_names_is_no_guess(self):
+        (self.folder / 'dnsmasq.d').mkdir()
+        (self.folder / 'dnsmasq.d' / 'a.rpmnew').write_text('dhcp-boot=unwanted')
+        result = self.convert(f'{HEAD}conf-dir=dnsmasq.d,.rpmnew')
+        self.assertEqual(('', False), (result.err, 'unwanted' in result.out))
+
+    def test_the_other_settings_of_debians_service(self):
+        (self.folder / 'default').mkdir()
+        text = 'DNSMASQ_EXCEPT="lo provision"\nDNSMASQ_OPTS="--dhcp-ignore=tag:a"\n'
+        (self.folder / 'default' / 'dnsmasq').write_text(text)
+        self.assertIn('found no IPv4 address', self.convert(HEAD).error())
+        result = self.convert(HEAD, ('--server-address', 'eth1=192.0.2.1/24'))
+        self.assertRegex(result.err, 'default/dnsmasq: DNSMASQ_OPTS: .*CHANGES ANSWERS')
+
+    def test_a_remark_shows_no_terminal_escape(self):
+        self.assertNotIn('\x1b', self.convert(f'{HEAD}interface=\x1b[2J').err)

@@ -19,6 +19,7 @@ from ironic_netboot.kea.option_table import Type
 from ironic_netboot.neutron import option_text
 
 ROWS = {4: option_table.V4, 6: option_table.V6}
+EVERYONE = {'provider', 'converter', 'neutron'}
 SITES = {
     4: ('eth0=192.0.2.1/24', '192.0.2.100,192.0.2.150', 'option'),
     6: ('eth0=2001:db8::1/64', '2001:db8::100,2001:db8::150', 'option6'),
@@ -28,6 +29,7 @@ SITES = {
 def by_provider(version, code, text):
     asked = {'opt_name': str(code), 'opt_value': text, 'ip_version': version}
     boots = translation.translate(boot_options.read([asked]), {}, None)
+    boots[version].check(version)
     [option] = boots[version].options
     return option.value
 
@@ -39,7 +41,7 @@ def by_converter(version, code, name, text):
         path = pathlib.Path(folder, 'dnsmasq.conf')
         path.write_text(f'dhcp-range={pool}\ndhcp-option={prefix}:{name},{text}\n')
         built, _ = convert.convert(path, version, [links.parse(link)])
-    [subnet] = built[f'Dhcp{version}'][f'subnet{version}']
+    subnet = built[f'Dhcp{version}'][f'subnet{version}'][0]
     return [each for each in subnet['option-data'] if each['code'] == code]
 
 
@@ -98,11 +100,14 @@ class OptionTableTest(unittest.TestCase):
         self.assertEqual(b'5', by_provider(4, 231, '5'))
 
     @ddt.data(
-        (42, '192.0.2.7', {'provider', 'converter', 'neutron'}),
-        (43, '01:01:00', {'neutron'}),
+        (42, '192.0.2.7', EVERYONE),
+        (43, '01:01:00', EVERYONE),
         (118, '192.0.2.0', {'converter'}),
-        (119, 'example.org', {'converter', 'neutron'}),
-        (121, '10.0.0.0/8,192.0.2.1', {'converter', 'neutron'}),
+        (119, 'example.org', EVERYONE),
+        (121, '10.0.0.0/8,192.0.2.1', EVERYONE),
+        (121, '08:0a:c0', set()),
+        (19, '2', set()),
+        (137, '01:61:00', {'converter', 'neutron'}),
         (125, '01:01:00', set()),
     )
     @ddt.unpack
@@ -122,7 +127,7 @@ class OptionTableTest(unittest.TestCase):
 
     def test_a_row_that_cannot_work_is_refused(self):
         with self.assertRaisesRegex(ValueError, 'NO_PROVIDER'):
-            Row(200, 'new', Type.DOMAINS)
+            Row(200, 'new', Type.TEXTS)
         for row in (Row(3, 'new', Type.TEXT), Row(200, 'router', Type.TEXT)):
             with self.assertRaisesRegex(ValueError, 'another row'):
                 self.add(4, row)

@@ -10,6 +10,7 @@ from ironic_netboot.common import exception
 from ironic_netboot.kea import addresses
 from ironic_netboot.kea import boot
 from ironic_netboot.kea import config
+from ironic_netboot.kea import control
 
 ip = ipaddress.ip_address
 
@@ -67,8 +68,8 @@ class TestConfig(testtools.TestCase):
         self.assert_refused(cause, **fields)
 
     def test_subnet_keeps_its_id_when_others_come(self):
-        [alone] = build()['subnet4']
-        other, same = build(subnets=(subnet('9.0.0.0/24'), LOCAL))['subnet4']
+        [alone] = control.subnets_of(build())
+        other, same = control.subnets_of(build(subnets=(subnet('9.0.0.0/24'), LOCAL)))
         self.assertEqual(alone['id'], same['id'])
         self.assertNotEqual(other['id'], same['id'])
 

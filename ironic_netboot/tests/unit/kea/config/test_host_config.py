@@ -36,14 +36,17 @@ def add_to(url=URL, version=4, **arguments):
 @ddt.ddt
 class TestAddTo(unittest.TestCase):
     @ddt.data(
-        (4, {}, ['hw-address'], ['flex_option', 'ha']),
+        (4, {}, ['hw-address', 'duid'], ['flex_option', 'ha']),
         (6, {}, ['hw-address'], ['flex_option', 'ha']),
         (6, {'by_duid': True}, ['duid', 'hw-address'], ['flex_option', 'ha']),
-        (4, {'inspection_filter': True}, ['hw-address'], ['flex_option', 'ha']),
-        (4, {'kea3': True}, ['hw-address'], ['mysql', 'flex_option', 'ha']),
+        (4, {'inspection_filter': True}, ['hw-address', 'duid'], ['flex_option', 'ha']),
+        (4, {'kea3': True}, ['hw-address', 'duid'], ['mysql', 'flex_option', 'ha']),
         (
             *(4, {'kea3': True, 'inspection_filter': True}),
-            *(['hw-address', 'flex-id'], ['mysql', 'flex_option', 'flex_id', 'ha']),
+            *(
+                ['hw-address', 'duid', 'flex-id'],
+                ['mysql', 'flex_option', 'flex_id', 'ha'],
+            ),
         ),
     )
     @ddt.unpack

@@ -137,4 +137,4 @@ class TestOverlay(unittest.TestCase):
         url = f'http://h/{"a" * 150}'
         overlay = overlays.build(Reservation(MAC, v4=Boot(url)), 4)
         self.assertEqual({'dhcp4_boot_file_name': None}, overlay.fields)
-        self.assertEqual({67: (url.encode(), True)}, overlay.options)
+        self.assertEqual({67: (f'{url}\0 '.encode(), True)}, overlay.options)

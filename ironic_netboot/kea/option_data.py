@@ -10,7 +10,7 @@ import re
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea.options import Json
 
-_VENDOR_OPTIONS, _VENDOR_CLASSES = 43, 124
+_VENDOR_CLASSES = 124
 
 
 def check(version: int, code: int, data: bytes) -> None:
@@ -18,9 +18,14 @@ def check(version: int, code: int, data: bytes) -> None:
     row = option_table.row(version, code)
     if option_table.Taker.NEUTRON not in row.takers and row.why:
         raise ValueError(f'option {code} cannot be sent: {row.why}')
+    check_shape(version, code, data)
+
+
+def check_shape(version: int, code: int, data: bytes) -> None:
     if not data:
         return
-    if (shape := row.kea_shape) and not re.fullmatch(shape.pattern, data, re.DOTALL):
+    shape = option_table.row(version, code).kea_shape
+    if shape and not re.fullmatch(shape.pattern, data, re.DOTALL):
         raise ValueError(f'Kea takes {shape.description} for option {code}')
     # An enterprise number, a length and that many octets. Kea 2.2 garbles a second.
     if (version, code) == (4, _VENDOR_CLASSES) and [*data[4:5]] != [len(data) - 5]:
@@ -43,4 +48,4 @@ def kea_definitions(version: int) -> list[Json]:
         return []
     # Otherwise Kea reads the payload as sub-options, and drops what is not one.
     name = 'vendor-encapsulated-options'
-    return [{'name': name, 'code': _VENDOR_OPTIONS, 'type': 'binary'}]
+    return [{'name': name, 'code': option_table.VENDOR_OPTIONS, 'type': 'binary'}]
