@@ -10,7 +10,7 @@ PINS_OF_38.0.0 := $(PINS_OF_37.0.0)
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
-BENCHMARKS := boot_storm status dhcp neutron host_loss
+BENCHMARKS := boot_storm status dhcp conversion neutron host_loss
 
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
 MATRIX := _matrix\b
@@ -65,6 +65,8 @@ test-newest: packages $(VENV)/.has-dev
 
 test-matrix: packages $(VENV)/.has-dev
 	tools/unpack-servers kea-2.6
+	@test -n "$$NETBOOT_KEA_PREFIXES" || \
+		echo 'Kea 2.4 and 3.2 are not tested: NETBOOT_KEA_PREFIXES names none.'
 	tools/run-tests $(VENV) $(RESULTS)/matrix --exclude-regex '^(?!.*$(MATRIX))' $(ARGS)
 
 test-release: packages $(VENV)/.has-dev
@@ -86,7 +88,7 @@ $(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
 		$(or $(ARGS),'^$(TESTS)\.unit\.' \
 		$(foreach name,$(subst /,.,$(IRONIC_TESTS)),'^$(TESTS).functional.$(name)\.'))
 
-# The first word of ARGS picks one. All but boot_storm need network namespaces.
+# The first word of ARGS picks one. All but boot_storm and conversion need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
 bench: run_as_neutron = $(run_as_dhcp)
 bench: run_as_status = $(run_as_dhcp)
