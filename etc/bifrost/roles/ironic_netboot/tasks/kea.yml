@@ -1,12 +1,19 @@
 - name: Generate Kea's configuration
+  vars:
+    netboot_own_flags:
+      --root-script-url: "{{ netboot_url }}/v1/boot/boot.ipxe"
+      --interface: "{{ netboot_interface }}"
+      --subnet: "{{ netboot_subnet }}"
+      --pool: "{{ netboot_pool }}"
+      --router: "{{ netboot_router }}"
+    # The command refuses a flag that is given twice, so the operator's replaces ours.
+    netboot_given_flags: "{{ netboot_kea_flags | map('string') | map('split', '=') | map('first') }}"
   ansible.builtin.command:
     argv: >-
       {{ [netboot_venv ~ '/bin/ironic-netboot', 'kea', 'config',
-          '--config-file', netboot_root ~ '/etc/ironic/ironic.conf',
-          '--root-script-url', netboot_url ~ '/v1/boot/boot.ipxe',
-          '--interface', netboot_interface,
-          '--subnet', netboot_subnet, '--pool', netboot_pool]
-         + (['--router', netboot_router] if netboot_router else [])
+          '--config-file', netboot_root ~ '/etc/ironic/ironic.conf']
+         + netboot_own_flags.items() | selectattr(1) | rejectattr(0, 'in', netboot_given_flags)
+           | map('list') | flatten
          + netboot_kea_flags }}
   register: netboot_kea_generated
   changed_when: false
