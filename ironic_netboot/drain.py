@@ -185,7 +185,10 @@ class Drain:
                 )
 
     def _ties(self, node: fleet_rows.Node) -> Iterator[Tie]:
-        if (record := holder.live(node)) and record.conductor == self._name:
+        record = holder.live(node)
+        # GRUB that does not ask the API would not follow its files to another host.
+        can_move = formats.of_node(node) is formats.IPXE or not formats.why_tied(node)
+        if record and record.conductor == self._name and can_move:
             yield Tie.BOOT_FILES
         if image_record.server_of(node) == self._name:
             if (steps := image_record.steps_until_write(node)) > 0:
@@ -199,7 +202,7 @@ class Drain:
 
     def _may_need_its_files(self, node: fleet_rows.Node) -> bool:
         if (
-            formats.of_interface(holder.boot_interface_of(node))
+            not formats.why_tied(node)
             or not self._serves(node)
             or trail.boot_began(node) > self._last_new_work
         ):

@@ -14,6 +14,8 @@ from ironic.common import states
 
 KEY = 'netboot_holder'
 FORMAT = 1
+#: The same fields. Releases that know only format 1 would take the files for iPXE's.
+GRUB_FORMAT = 2
 KICKSTART_FILE = 'ks.cfg'
 
 
@@ -140,6 +142,7 @@ class Record:
     sizes: tuple[int, ...] = ()
     #: A digest of the script. Older releases leave it out.
     script_digest: str | None = None
+    format: int = FORMAT
 
     @classmethod
     def tombstone(cls, node: Node, stamp: int, kind: Kind | None) -> 'Record':
@@ -160,7 +163,7 @@ class Record:
         }
         if self.script_digest is None:
             del fields['sizes'], fields['script_digest']
-        return {'format': FORMAT} | {
+        return {
             name: str(value) if isinstance(value, str) else value
             for name, value in fields.items()
         }
@@ -193,7 +196,7 @@ _FIELDS = frozenset(field.name for field in dataclasses.fields(Record))
 def stored(node: Node) -> Record | None:
     """Return the node's record, whichever operation it was made for."""
     value = _info(node).get(KEY)
-    if not isinstance(value, dict) or value.get('format') != FORMAT:
+    if not isinstance(value, dict) or value.get('format') not in (FORMAT, GRUB_FORMAT):
         return None
     # A later release may add fields without changing the format.
     fields: dict[str, Any] = {name: value[name] for name in _FIELDS & value.keys()}

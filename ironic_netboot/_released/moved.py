@@ -18,6 +18,7 @@ MODULES = {
     'database': 'compat.database',
     'dhcp.inventory': 'compat.inventory',
     'diagnostics.downloads': 'drivers.modules.ipxe_downloads',
+    'drivers.modules.ipxe_rebuild': 'drivers.modules.rebuild',
     'exception': 'common.exception',
     'kea.control_channels': 'kea.control.channels',
     'kea.control_hosts': 'kea.control.host_lookup',
@@ -56,6 +57,7 @@ NAMES = {
     'conductor.boot_files:script_stamp': '_released.adaptors:script_stamp',
     'conf.urls:SCRIPT_NAME': 'conf.urls:ROOT_SCRIPT_NAME',
     'dhcp.boot_options:BOOT_FILE': 'kea.option_table:LOADER',
+    'diagnostics.checks.files:loaders': 'diagnostics.checks.loaders:served',
     'diagnostics.dry_run:conductor_is_out_of_reach': (
         'compat.connections:conductor_is_out_of_reach'
     ),
@@ -65,8 +67,8 @@ NAMES = {
     'dnsmasq.values:TYPES': '_released.option_sets:TYPES',
     'drivers.modules.ipxe_config:unsupported': 'conductor.manager:_has_no_boot_config',
     'drivers.modules.ipxe_downloads:mask': '_released.adaptors:mask',
-    'drivers.modules.ipxe_rebuild:CannotRebuild': 'common.exception:CannotRebuild',
-    'drivers.modules.ipxe_rebuild:rebuild': '_released.adaptors:rebuild',
+    'drivers.modules.rebuild:CannotRebuild': 'common.exception:CannotRebuild',
+    'drivers.modules.rebuild:rebuild': '_released.adaptors:rebuild',
     'drivers.modules.ipxe_script:InvalidScript': (
         'drivers.modules.script_file:InvalidScript'
     ),

@@ -22,6 +22,9 @@ from ironic_netboot.common import metrics
 from ironic_netboot.common import redact
 from ironic_netboot.compat import seams
 from ironic_netboot.conf import urls
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import grub_answers
+from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.drivers.modules import root_script as root_template
 from ironic_netboot.serving import request_trail
 from ironic_netboot.serving import root_script
@@ -32,6 +35,10 @@ LOG = log.getLogger(__name__)
 
 #: Where a server can note, by time.monotonic(), when a request came.
 ARRIVAL = 'ironic_netboot.arrival'
+
+# A load balancer would take a busy host for a dead one, and GRUB asks for its root file
+# only once.
+_NEVER_SHED = (urls.HEALTH_PATH, urls.GRUB_ROOT_PATH)
 
 _METHODS = ('GET', 'HEAD')
 _MAX_PATH_LENGTH = 400
@@ -44,6 +51,9 @@ _ORDINARY = {
     Reason.STATE,
     Reason.NO_SCRIPT,
 }
+# Load balancers ask from outside the provisioning network. And GRUB believes a 404 only
+# from a host that has answered its probe.
+_OPEN_TO_ALL = (urls.HEALTH_PATH, urls.GRUB_PROBE_PATH)
 # A script is right only for as long as the node's state lasts.
 _HEADERS = [('Cache-Control', 'no-store'), ('X-Content-Type-Options', 'nosniff')]
 
@@ -57,6 +67,10 @@ def check_set_up() -> None:
     conf.validate()
     seams.require(seams.API_SEAMS)
     root_template.render(root_script.SAME_HOST, served_by_api=True)
+    if conf.CONF.netboot.grub_use_boot_config_api and (
+        url := conf.CONF.pxe.ipxe_config_api_root_url
+    ):
+        grub_root.render(url)
 
 
 def _check_request(environ: WSGIEnvironment) -> None:
@@ -65,8 +79,7 @@ def _check_request(environ: WSGIEnvironment) -> None:
         raise Refusal(Reason.BAD_REQUEST, 'the method is not GET or HEAD')
     if len(path) > _MAX_PATH_LENGTH or not path.isascii() or not is_boot_path(path):
         raise Refusal(Reason.BAD_REQUEST, 'the path is not /v1/boot/<MAC>/<NAME>')
-    # Load balancers ask from outside the provisioning network.
-    if path != urls.HEALTH_PATH and not client_address.is_allowed(environ):
+    if path not in _OPEN_TO_ALL and not client_address.is_allowed(environ):
         raise Refusal(Reason.NETWORK, 'the client is outside [netboot]allowed_networks')
 
 
@@ -79,14 +92,17 @@ def is_worth_a_thread(environ: WSGIEnvironment) -> bool:
     return True
 
 
-def _fail(
+def _respond(
     method: str,
     start_response: StartResponse,
     status: HTTPStatus,
+    text: str | None = None,
     retry_after: int | None = None,
 ) -> list[bytes]:
-    body = f'{status.phrase}\n'.encode()
+    body = (text or f'{status.phrase}\n').encode()
     headers = [
+        # First, because GRUB overlooks the first header of a 404, and stalls for
+        # minutes if that was the length.
         ('Content-Type', 'text/plain; charset=UTF-8'),
         ('Content-Length', str(len(body))),
         *_HEADERS,
@@ -95,6 +111,18 @@ def _fail(
         headers.append(('Retry-After', str(retry_after)))
     start_response(f'{status.value} {status.phrase}', headers)
     return [] if method == 'HEAD' else [body]
+
+
+def refusal_for(
+    method: str, path: str, start_response: StartResponse, retry_after: int | None
+) -> list[bytes]:
+    """The answer depends on the name that was asked for, never on the reason."""
+    if not path.endswith(f'/{formats.GRUB.file_name}'):
+        return _respond(method, start_response, HTTPStatus.NOT_FOUND, None, retry_after)
+    if retry_after:
+        # After HTTP boot, GRUB takes Retry-After for an error and drops a 404's body.
+        return _respond(method, start_response, HTTPStatus.OK, grub_answers.WAIT)
+    return _respond(method, start_response, HTTPStatus.NOT_FOUND, grub_answers.REFUSED)
 
 
 class BootApplication:
@@ -167,7 +195,7 @@ class BootApplication:
                 Reason.INTERNAL, f'{type(error).__name__}: {redact.summary(error)}'
             )
         else:
-            if not is_health:
+            if path not in _OPEN_TO_ALL:
                 LOG.info('Served %s to %s', request, client)
                 metrics.count_request('served', '', time.monotonic() - arrival)
             return body
@@ -178,10 +206,10 @@ class BootApplication:
             *(request, client, refusal.reason, redact.printable(str(refusal))),
         )
         if is_health:
-            return _fail(method, start_response, HTTPStatus.SERVICE_UNAVAILABLE)
+            return _respond(method, start_response, HTTPStatus.SERVICE_UNAVAILABLE)
         outcome = 'retry' if refusal.retry_after else 'refused'
         metrics.count_request(outcome, refusal.reason, time.monotonic() - arrival)
-        return _fail(method, start_response, HTTPStatus.NOT_FOUND, refusal.retry_after)
+        return refusal_for(method, path, start_response, refusal.retry_after)
 
     def _admit(
         self,
@@ -199,7 +227,7 @@ class BootApplication:
             'wsgi.url_scheme': 'http',
             boot.ASKER: asker,
         }
-        counted = path != urls.HEALTH_PATH
+        counted = path not in _NEVER_SHED
         if counted and not self._admitted.acquire(blocking=False):
             raise Refusal(Reason.OVERLOAD, '[netboot]max_requests are under way')
         try:

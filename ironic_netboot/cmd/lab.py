@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--conductors',
         type=int,
-        default=1,
         choices=range(1, _MAX_CONDUCTORS + 1),
         metavar='N',
-        help=f'1 (the default, on SQLite) to {_MAX_CONDUCTORS} (on MariaDB)',
+        help=f'1 (on SQLite) to {_MAX_CONDUCTORS} (on MariaDB); the default is 1, or 2 '
+        'with --kill-holder',
     )
     parser.add_argument(
         '--kea',
@@ -37,10 +37,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--ipv6', action='store_true', help='with --kea: use IPv6 only')
     parser.add_argument(
+        '--secure-boot',
+        action='store_true',
+        help='with --kea or --deploy: enforce Secure Boot, and boot by shim and GRUB',
+    )
+    parser.add_argument(
+        '--arch',
+        choices=('x86_64', 'aarch64'),
+        default='x86_64',
+        help="with --kea: the machines' architecture (default: %(default)s)",
+    )
+    parser.add_argument(
         '--kernel',
         type=pathlib.Path,
         metavar='FILE',
-        help="with --kea: an x86-64 kernel to boot, in place of Debian's cloud kernel",
+        help="with --kea: a kernel to boot, in place of Debian's cloud kernel",
     )
     parser.add_argument(
         '--kill-holder',
@@ -82,19 +93,28 @@ def _deploy(args: argparse.Namespace) -> None:
         if getattr(args, name):
             flag = name.replace('_', '-')
             raise exception.LabError(f'--{flag} does not go with --deploy')
+    if args.arch != 'x86_64':
+        raise exception.LabError('--arch does not go with --deploy')
     fault = None
     if args.kill_at:
         loss = faults.Loss.DARK if args.dark else faults.Loss.KILLED
         fault = faults.Fault(faults.Moment(args.kill_at), loss)
-    tour.run(args.conductors, fault, args.keep)
+    tour.run(args.conductors or 1, fault, args.keep, args.secure_boot)
 
 
 def _run(args: argparse.Namespace) -> int:
     from ironic_netboot.cmd import backend  # noqa: F401
+    from ironic_netboot.lab import process
 
     for each in _ENDING_SIGNALS:
         signal.signal(each, _interrupt)
+    try:
+        return _run_tour(args)
+    finally:
+        process.kill_children()
 
+
+def _run_tour(args: argparse.Namespace) -> int:
     if args.dark and not args.kill_at:
         raise exception.LabError('--dark needs --kill-at')
     if args.kill_at and not args.deploy:
@@ -106,13 +126,15 @@ def _run(args: argparse.Namespace) -> int:
     from ironic_netboot.lab import tour
 
     plan = tour.Plan(
-        conductors=args.conductors,
+        conductors=args.conductors or (2 if args.kill_holder else 1),
         kea=args.kea or args.kea_provider,
         kea_provider=args.kea_provider,
         ipv6=args.ipv6,
         keep=args.keep,
         kill_holder=args.kill_holder,
         kernel=args.kernel,
+        secure_boot=args.secure_boot,
+        arch=args.arch,
     )
     plan.check()
     tour.Tour(plan).run()

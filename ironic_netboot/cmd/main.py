@@ -14,6 +14,7 @@ from ironic_netboot.cmd import drain
 from ironic_netboot.cmd import explain
 from ironic_netboot.cmd import kea
 from ironic_netboot.cmd import lab
+from ironic_netboot.cmd import loaders
 from ironic_netboot.cmd import status
 from ironic_netboot.common import exception
 
@@ -66,6 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     drain.add_arguments(
         commands.add_parser('drain', help='empty a conductor for maintenance')
+    )
+    loaders.add_arguments(
+        commands.add_parser('loaders', help='fill a folder with iPXE, shim and GRUB')
     )
     kea.add_arguments(commands.add_parser('kea', help='work with ISC Kea'))
     lab.add_arguments(

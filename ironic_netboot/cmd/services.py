@@ -23,6 +23,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     from ironic_netboot.conductor import recovery
     from ironic_netboot.dhcp import kea
     from ironic_netboot.drivers.modules import formats
+    from ironic_netboot.drivers.modules import grub_root
     from ironic_netboot.drivers.modules import root_script
 
     # Fail here, in the parent: a worker that fails is restarted for ever.
@@ -32,6 +33,8 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     seams.require(seams.of_boot_interfaces(formats.interface_classes()))
     if conf.CONF.pxe.ipxe_use_boot_config_api:
         root_script.render(urls.api_root_url())
+    if grub_root.is_wanted():
+        grub_root.render(urls.api_root_url())
     kea.check_set_up()
     if embed_api and (
         'netboot' in conf.CONF.api.middleware or conf.CONF.netboot.listen_in_combined

@@ -21,6 +21,7 @@ from ironic_netboot.conf import CONF
 
 _BOOT_INTERFACE = 'ironic.drivers.base:BootInterface'
 _CREATE_ROOT_SCRIPT = 'ironic.common.pxe_utils:create_ipxe_boot_script'
+_PLACE_GRUB_ROOT = 'ironic.common.pxe_utils:place_common_config'
 _RPC_SERVICE = 'ironic.conductor.rpc_service:RPCService'
 _PREPARE_CALL = 'ironic.conductor.rpcapi:ConductorAPI._prepare_call'
 _JSON_RPC_SESSIONS = 'ironic.common.json_rpc.client:_SESSIONS'
@@ -60,6 +61,7 @@ CONDUCTOR_SEAMS = (
     _GET_NODE_ROW,
     _PROCESS_EVENT,
     _CREATE_ROOT_SCRIPT,
+    _PLACE_GRUB_ROOT,
     _RPC_SERVICE,
     _START_HTTP_SERVER,
     *_RPC_DISPATCHERS,
@@ -114,10 +116,18 @@ def attach_root_script(write: Callable[[], None]) -> None:
     patching.wrap(_CREATE_ROOT_SCRIPT, create)
 
 
+def attach_grub_root(is_wanted: Callable[[], bool], write: Callable[[], None]) -> None:
+    def place(original: Callable[[], None]) -> None:
+        (write if is_wanted() else original)()
+
+    patching.wrap(_PLACE_GRUB_ROOT, place)
+
+
 def watch_boot_interface(
     interface: str,
     around_prepare: Callable[[Any, str, Callable[[], None]], None],
     around_clean_up: Callable[[Any, Callable[[], None]], None],
+    is_watched: Callable[[Any], bool] = lambda task: True,
 ) -> None:
     """Pass the class's ``prepare_*`` and ``clean_up_*`` calls through our functions.
 
@@ -133,7 +143,11 @@ def watch_boot_interface(
             *args: Any,
             **kwargs: Any,
         ) -> None:
-            around(task, *details, lambda: original(boot, task, *args, **kwargs))
+            call = functools.partial(original, boot, task, *args, **kwargs)
+            if is_watched(task):
+                around(task, *details, call)
+            else:
+                call()
 
         return watch
 

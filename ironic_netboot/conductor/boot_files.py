@@ -68,12 +68,21 @@ class Script:
     def folder(self) -> str:
         return os.path.dirname(self.path)
 
+    @functools.cached_property
+    def folders(self) -> list[str]:
+        """Where the node's files may be. The script's own folder is the first."""
+        roots = self.boot_format.handler.roots()
+        paths = (os.path.join(root, self.node_uuid) for root in roots)
+        return list(dict.fromkeys(paths))
+
     def stamp(self) -> int | None:
         """Return its modification time in milliseconds, or None if it is absent."""
         try:
-            return os.stat(self.path).st_mtime_ns // _MILLISECOND_NS
+            stamp = os.stat(self.path).st_mtime_ns // _MILLISECOND_NS
         except (FileNotFoundError, NotADirectoryError):
             return None
+        is_foreign = self.boot_format.handler.is_for_another_loader(self.path)
+        return None if is_foreign else stamp
 
     def content(self) -> bytes:
         # A buffer would only add system calls, on every boot's path.
@@ -81,12 +90,14 @@ class Script:
             return file.read(script_file.MAX_BYTES + 1)
 
     def sizes(self, names: Iterable[str]) -> dict[str, int]:
-        """Return the size of each that is in its folder, by name. A folder's is 0."""
-        folder, found = self.folder, {}
+        """Return the size of each that the node has, by name. A folder's is 0."""
+        found = {}
         for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                info = os.stat(os.path.join(folder, name))
-                found[name] = info.st_size if stat.S_ISREG(info.st_mode) else 0
+            for folder in self.folders:
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                    info = os.stat(os.path.join(folder, name))
+                    found[name] = info.st_size if stat.S_ISREG(info.st_mode) else 0
+                    break
         return found
 
 
@@ -181,7 +192,9 @@ def save(node: objects.Node, record: holder.Record) -> None:
 
 
 def remove(task: TaskManager) -> None:
-    formats.of_node(task.node).handler.remove(task)
+    handler = formats.of_node(task.node).handler
+    handler.remove(task)
+    handler.publish(task.node.uuid)
 
 
 def _last_inspection_ms(node: objects.Node) -> int:
@@ -264,17 +277,24 @@ class BootFiles:
         previous = holder.stored(node)
         # Higher than the last even if its writer's clock was ahead of ours.
         stamp = max(stamp or now_ms(), previous.stamp + 1 if previous else 0)
-        record = holder.Record.tombstone(node, stamp, kind)
-        if kind and Script.of(node).stamp() is not None:
-            os.utime(Script.of(node).path, ns=(stamp * _MILLISECOND_NS,) * 2)
-            sizes = Script.of(node).sizes(sorted(os.listdir(Script.of(node).folder)))
+        script = Script.of(node)
+        script.boot_format.handler.publish(node.uuid)
+        record = dataclasses.replace(
+            holder.Record.tombstone(node, stamp, kind),
+            format=script.boot_format.record_format,
+        )
+        if kind and script.stamp() is not None:
+            os.utime(script.path, ns=(stamp * _MILLISECOND_NS,) * 2)
+            sizes = script.sizes(
+                sorted(each.name for each in script_file.entries(script.folders))
+            )
             record = dataclasses.replace(
                 record,
                 conductor=self.conductor,
                 inputs=digest_inputs(node, kind),
                 files=tuple(sizes),
                 sizes=tuple(sizes.values()),
-                script_digest=_digest(Script.of(node).content()),
+                script_digest=_digest(script.content()),
                 request_id=request_id,
             )
         save(node, record)
@@ -311,5 +331,7 @@ class BootFiles:
             self.record(task.node, kind=None)
 
     def _remove_script(self, node: objects.Node) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(Script.of(node).path)
+        script = Script.of(node)
+        if script.stamp() is not None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(script.path)

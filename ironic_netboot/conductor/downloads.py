@@ -114,18 +114,20 @@ def _fetch_boot_file(task: TaskManager, href: str, path: str, size: int | None) 
 def staged(
     task: TaskManager, record: holder.Record, same_sources: bool
 ) -> Iterator[dict[str, str]]:
-    """Fetch the node's images into a folder beside its own.
+    """Fetch the node's images into folders beside its own.
 
     Yield where each is now, by the path that it is meant for.
     """
-    handler = formats.of_node(task.node).handler
-    images = handler.images(task, record)
-    os.makedirs(handler.files_root(), exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=STAGING_PREFIX, dir=handler.files_root()
-    ) as folder:
+    images = formats.of_node(task.node).handler.images(task, record)
+    with contextlib.ExitStack() as stack:
         places = {}
         for href, path in images:
+            # A file can be moved in one step only within its file system.
+            root = os.path.dirname(os.path.dirname(path))
+            os.makedirs(root, exist_ok=True)
+            folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=root)
+            )
             name = os.path.basename(path)
             places[path] = os.path.join(folder, name)
             size = record.size_of(name) if same_sources else None

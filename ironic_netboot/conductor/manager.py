@@ -32,6 +32,7 @@ from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import kea
 from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.drivers.modules import root_script
 from ironic_netboot.drivers.modules import script_file
 
@@ -50,6 +51,13 @@ def _has_no_boot_config(
     raise exception.UnsupportedDriverExtension(
         driver=task.node.driver, extension='get_boot_config'
     )
+
+
+def _has_format(
+    boot_format: formats.BootFormat, task: task_manager.TaskManager
+) -> bool:
+    """Not so for a vendor's subclass of the PXE interface, which stays as it is."""
+    return formats.of_node(task.node) is boot_format
 
 
 def _fit_to_serve(content: object, name: str) -> str:
@@ -73,6 +81,7 @@ class NetbootConductorManager(manager.ConductorManager):
         # Not in __init__: a spawned worker gets the manager by unpickling.
         seams.give_get_boot_config(_has_no_boot_config)
         seams.attach_root_script(root_script.write)
+        seams.attach_grub_root(grub_root.is_wanted, grub_root.write)
         seams.attach_quick_node_query(node_row.load)
         seams.enlarge_http_servers()
         # This settles self.host, which can gain the JSON-RPC port.
@@ -87,7 +96,10 @@ class NetbootConductorManager(manager.ConductorManager):
                     boot_format.handler.get_boot_config, interface
                 )
                 seams.watch_boot_interface(
-                    interface, files.around_prepare, files.around_clean_up
+                    interface,
+                    files.around_prepare,
+                    files.around_clean_up,
+                    functools.partial(_has_format, boot_format),
                 )
         self._takeovers = takeover.TakeoverQueue(
             functools.partial(takeover.take_over, files),

@@ -24,6 +24,7 @@ from ironic_netboot.conductor.boot_files import Script
 from ironic_netboot.conductor.boot_files import Standing
 from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import script_file
 
 LOG = log.getLogger(__name__)
 
@@ -36,14 +37,15 @@ _ABANDONED_SECONDS = 24 * 3600
 Action = Callable[[task_manager.TaskManager], None]
 
 
-def _scripts_on_disk() -> dict[str, Script]:
-    found = {}
+def _scripts_on_disk() -> dict[str, list[Script]]:
+    """By node. One whose boot interface was changed may have several."""
+    found: dict[str, list[Script]] = {}
     for boot_format in formats.FORMATS:
-        root = boot_format.handler.files_root()
+        root = boot_format.handler.roots()[0]
         for name in os.listdir(root) if os.path.isdir(root) else []:
             script = Script(name, boot_format)
             if uuidutils.is_uuid_like(name) and script.stamp() is not None:
-                found[name] = script
+                found.setdefault(name, []).append(script)
     return found
 
 
@@ -52,7 +54,25 @@ def _has_settled(stamp: int) -> bool:
     return boot_files.now_ms() - stamp >= CONF.netboot.sweep_interval * 1000
 
 
-def _remove_deleted_nodes(scripts: list[Script]) -> None:
+def _may_remove(boot_format: formats.BootFormat) -> bool:
+    """GRUB that does not ask the API needs its files wherever DHCP sends it."""
+    return boot_format is not formats.GRUB or CONF.netboot.grub_use_boot_config_api
+
+
+def _is_orphan(script: Script, node: Any) -> bool:
+    if node is None:
+        return _may_remove(script.boot_format)
+    # In an operation, the other format may be using a folder that both share.
+    own_format = formats.of_interface(node.boot_interface)
+    return (
+        own_format not in (None, script.boot_format)
+        and _may_remove(formats.GRUB)
+        and holder.operation_of(node) is None
+    )
+
+
+def _remove_orphans(scripts: list[Script]) -> None:
+    """Remove the files of deleted nodes, and those of a node's former interface."""
     # A link is named after a MAC, so only a look at every link finds a node's.
     uuids = {script.node_uuid for script in scripts}
     for root in {pathlib.Path(script.folder).parent for script in scripts}:
@@ -62,15 +82,15 @@ def _remove_deleted_nodes(scripts: list[Script]) -> None:
                     link.unlink()
     for script in scripts:
         with _going_on_after_errors(script.node_uuid):
-            shutil.rmtree(script.folder)
-            LOG.info('Removed the boot files of the deleted node %s', script.node_uuid)
+            script_file.remove_folders(script.folders)
+            script.boot_format.handler.publish(script.node_uuid)
+            LOG.info('Removed %s, which no node boots from', script.folder)
 
 
 def _remove_abandoned_downloads() -> None:
     """A conductor that was killed in a takeover leaves its staging folder behind."""
-    for boot_format in formats.FORMATS:
-        root = pathlib.Path(boot_format.handler.files_root())
-        for folder in root.glob(f'{downloads.STAGING_PREFIX}*'):
+    for root in {root for each in formats.FORMATS for root in each.handler.roots()}:
+        for folder in pathlib.Path(root).glob(f'{downloads.STAGING_PREFIX}*'):
             with contextlib.suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
                     shutil.rmtree(folder)
@@ -94,15 +114,17 @@ class Sweeper:
         self._owns = owns
 
     def sweep(self, context: RequestContext) -> None:
-        scripts, deleted = _scripts_on_disk(), []
+        scripts, orphans = _scripts_on_disk(), []
         for uuid, row in site_queries.nodes_by_uuid(list(scripts), _COLUMNS):
             with _going_on_after_errors(uuid):
-                if row is None:
-                    if _has_settled(scripts[uuid].stamp() or 0):
-                        deleted.append(scripts[uuid])
-                elif self._choose_action(row):
+                orphans += [
+                    each
+                    for each in scripts[uuid]
+                    if _is_orphan(each, row) and _has_settled(each.stamp() or 0)
+                ]
+                if row and self._choose_action(row):
                     self._act_under_lock(context, uuid)
-        _remove_deleted_nodes(deleted)
+        _remove_orphans(orphans)
         _remove_abandoned_downloads()
 
     def _act_under_lock(self, context: RequestContext, uuid: str) -> None:
@@ -126,7 +148,7 @@ class Sweeper:
         if standing is Standing.UNRECORDED:
             # Only the ring's owner can have prepared the operation under way.
             return self._adopt if self._owns(node) else None
-        if standing is not Standing.LEFT_OVER:
+        if standing is not Standing.LEFT_OVER or not _may_remove(formats.of_node(node)):
             return None
         if record is None:
             return self._remove

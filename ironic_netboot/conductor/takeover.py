@@ -21,6 +21,7 @@ from ironic_netboot.conductor import boot_files
 from ironic_netboot.conductor import downloads
 from ironic_netboot.conductor import history
 from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import script_file
 
 LOG = log.getLogger(__name__)
 
@@ -163,13 +164,14 @@ def _move_in(
     script = boot_files.Script.of(task.node)
     pxe_utils.ensure_tree(script.folder)
     for path, staged in places.items():
+        pxe_utils.ensure_tree(os.path.dirname(path))
         os.replace(staged, path)
     has_script = script.boot_format.handler.write_script(task, record)
     if not has_script and boot_files.inputs_match(task.node, record):
         raise CannotRebuild('[pxe]enable_netboot_fallback is off here')
     if has_script:
         wanted = {script.path, *places}
-        for entry in os.scandir(script.folder):
+        for entry in script_file.entries(script.folders):
             if entry.path not in wanted and not entry.is_dir():
                 os.unlink(entry)
     else:

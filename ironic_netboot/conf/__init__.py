@@ -178,6 +178,38 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
     ),
 ]
 
+_GRUB_OPTS: list[cfg.Opt] = [
+    cfg.BoolOpt(
+        'grub_use_boot_config_api',
+        default=False,
+        help='Have UEFI nodes on the boot interfaces "pxe" and "http" get their script '
+        'from the boot configuration API. This replaces the root grub.cfg in '
+        '[pxe]tftp_root and [deploy]http_root. GRUB must have HTTP built in.',
+    ),
+    cfg.StrOpt(
+        'grub_download_protocol',
+        default='http',
+        choices=[
+            ('http', 'From [deploy]http_url, through a link in [deploy]http_root.'),
+            ('tftp', "From the conductor's [pxe]tftp_server, which is slower."),
+        ],
+        help='How GRUB fetches a kernel or ramdisk that is in [pxe]tftp_root. Choose '
+        'tftp if the web server cannot read that folder, or follows no links.',
+    ),
+    cfg.StrOpt(
+        'grub_fallback_config',
+        help='A GRUB script for machines that the API has no script for: an http or '
+        'tftp URL, or a path below [deploy]http_url. If unset, they boot their disk.',
+    ),
+    cfg.ListOpt(
+        'shim_architectures',
+        item_type=oslo_types.String(choices=('x86_64', 'aarch64')),
+        default=[],
+        help='The architectures whose UEFI firmware gets shim and GRUB, and not iPXE, '
+        'from the classes that "ironic-netboot kea config" writes.',
+    ),
+]
+
 _LISTENER_OPTS: list[cfg.Opt] = [
     cfg.IPOpt(
         'host_ip',
@@ -200,6 +232,11 @@ _LISTENER_OPTS: list[cfg.Opt] = [
         default=False,
         help='Have ironic-netboot-combined open the boot-only listener itself. '
         'With [DEFAULT]rpc_transport = none there is no other way to run it.',
+    ),
+    cfg.StrOpt(
+        'loaders_dir',
+        help='A folder that "ironic-netboot loaders" has filled. The listener serves '
+        'its files at the root of its port, for UEFI HTTP boot.',
     ),
     cfg.IntOpt(
         'max_queued_requests',
@@ -235,7 +272,7 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
     return [
         ('api', _API_OPTS),
         ('pxe', _PXE_OPTS),
-        ('netboot', _NETBOOT_OPTS + _LISTENER_OPTS),
+        ('netboot', _NETBOOT_OPTS + _GRUB_OPTS + _LISTENER_OPTS),
         ('kea', kea.OPTS),
     ]
 

@@ -12,6 +12,9 @@ __all__: list[str] = []
 BOOT_PATH = '/v1/boot'
 HEALTH_PATH = f'{BOOT_PATH}/health'
 ROOT_SCRIPT_NAME = 'boot.ipxe'
+GRUB_ROOT_PATH = f'{BOOT_PATH}/grub.cfg'
+#: Like the health check, but GRUB can tell that it was answered.
+GRUB_PROBE_PATH = f'{BOOT_PATH}/probe/grub.cfg'
 
 
 class NoRootURL(exception.InvalidConfiguration):

@@ -36,9 +36,14 @@ LOG = log.getLogger(__name__)
 
 
 def current_policy() -> rows.Policy:
-    on_api = CONF.pxe.ipxe_use_boot_config_api
+    ipxe, grub = (
+        CONF.pxe.ipxe_use_boot_config_api,
+        CONF.netboot.grub_use_boot_config_api,
+    )
+    servers = {each: site.servers(each) for each in (4, 6)} if ipxe or grub else None
     return rows.Policy(
-        servers={each: site.servers(each) for each in (4, 6)} if on_api else None,
+        servers=servers if ipxe else None,
+        grub_servers=servers if grub else None,
         inspection_filter=CONF.kea.inspection_filter,
         inspect_interfaces=tuple(CONF.pxe_filter.supported_inspect_interfaces),
         discovery=CONF.auto_discovery.enabled,
@@ -242,7 +247,8 @@ def check_set_up() -> None:
     settings.hosts_connection()
     with _failing_as(exception.InvalidConfiguration, 'use [kea]hosts_connection'):
         _check_database()
-    if CONF.pxe.ipxe_use_boot_config_api and not (
+    on_api = CONF.pxe.ipxe_use_boot_config_api or CONF.netboot.grub_use_boot_config_api
+    if on_api and not (
         CONF.kea.tftp_server or CONF.kea.tftp_server_v6 or CONF.kea.loader_url
     ):
         LOG.warning(

@@ -62,6 +62,10 @@ class Policy:
     #: The inspect interfaces that boot a ramdisk.
     inspect_interfaces: tuple[str, ...] = ('agent',)
     discovery: bool = False
+    #: Like ``servers``, for the nodes that boot shim and GRUB.
+    grub_servers: Mapping[int, site.Servers] | None = dataclasses.field(
+        default=None, hash=False
+    )
 
 
 def phase(state: str) -> str:
@@ -115,9 +119,10 @@ def _boots(
     boot_override: str | None,
 ) -> dict[int, reservations.Boot]:
     asked = _parse(node_record)
-    # PXELINUX and GRUB read their files from the server that they came from.
-    is_ipxe = (boot_override or asked.interface) in formats.IPXE.interfaces
-    servers = policy.servers if is_ipxe else None
+    boot_format = formats.of_interface(boot_override or asked.interface)
+    servers = policy.servers if boot_format is formats.IPXE else None
+    if boot_format is formats.GRUB:
+        servers = policy.grub_servers
     return translation.translate(asked.options, _parse(port_record).options, servers)
 
 

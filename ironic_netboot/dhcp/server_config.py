@@ -161,6 +161,11 @@ def _notes(request: Request, server: config.Server) -> Iterator[str]:
             'arm64 firmware gets no loader: '
             '[pxe]ipxe_bootfile_name_by_arch has no aarch64 entry'
         )
+    if CONF.netboot.shim_architectures and not CONF.netboot.grub_use_boot_config_api:
+        yield (
+            'GRUB will not use the boot API: [netboot]shim_architectures is set, but '
+            '[netboot]grub_use_boot_config_api is off'
+        )
     if not plan.loader_url:
         yield 'UEFI HTTP boot gets no loader: [deploy]http_url is not set'
     if not CONF.kea.hosts_connection:

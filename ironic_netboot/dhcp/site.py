@@ -4,6 +4,7 @@ from collections.abc import Callable
 from collections.abc import Iterator
 import contextlib
 import dataclasses
+from urllib import parse
 
 import ironic.conf  # noqa: F401
 from oslo_config import cfg
@@ -22,6 +23,16 @@ _LOADER_SOURCES = {
     boot.Firmware.X64: (('x86_64-uefi', 'x86_64'), 'uefi_ipxe_bootfile_name'),
     boot.Firmware.ARM64: (('aarch64-uefi', 'aarch64', 'arm64-uefi', 'arm64'), None),
 }
+# The same for [pxe]pxe_bootfile_name_by_arch. Ironic has no name of its own for arm64.
+_SHIM_SOURCES = {
+    boot.Firmware.X64: (
+        _LOADER_SOURCES[boot.Firmware.X64][0],
+        'uefi_pxe_bootfile_name',
+    ),
+    boot.Firmware.ARM64: _LOADER_SOURCES[boot.Firmware.ARM64],
+}
+ARCHITECTURES = {boot.Firmware.X64: 'x86_64', boot.Firmware.ARM64: 'aarch64'}
+DEFAULT_SHIMS = {boot.Firmware.X64: 'bootx64.efi', boot.Firmware.ARM64: 'bootaa64.efi'}
 _TFTP_OPTIONS = {4: 'tftp_server', 6: 'tftp_server_v6'}
 
 
@@ -42,11 +53,13 @@ def boot_plan(
 
 @dataclasses.dataclass(frozen=True)
 class Servers:
-    """Where iPXE nodes of one IP version boot from. None: no such server."""
+    """Where the nodes of one IP version boot from. None: no such server."""
 
     script_url: str | None
     tftp_server: str | None
     loader_url: str | None
+    #: The path in [deploy]http_url, which Ironic puts before a loader's name.
+    http_folder: str = ''
 
 
 def servers(version: int) -> Servers:
@@ -57,7 +70,10 @@ def servers(version: int) -> Servers:
             return str(find(version, None) or '') or None
         return None
 
-    return Servers(usable(_script_url), usable(_tftp_server), usable(_loader_url))
+    folder = parse.urlsplit(CONF.deploy.http_url or '').path.rstrip('/')
+    return Servers(
+        usable(_script_url), usable(_tftp_server), usable(_loader_url), folder
+    )
 
 
 def check() -> None:
@@ -133,10 +149,27 @@ def _loader_url(version: int, url: str | None) -> str | None:
 
 
 def loader_name(firmware: boot.Firmware) -> str | None:
-    keys, fallback = _LOADER_SOURCES[firmware]
-    with _blaming('[pxe]ipxe_bootfile_name_by_arch'):
-        by_arch = CONF.pxe.ipxe_bootfile_name_by_arch
-        if name := next(filter(None, map(by_arch.get, keys)), None):
+    """Return the loader of a machine that has no reservation."""
+    if gets_shim(firmware):
+        return shim_name(firmware) or DEFAULT_SHIMS[firmware]
+    return ipxe_name(firmware)
+
+
+def gets_shim(firmware: boot.Firmware) -> bool:
+    return ARCHITECTURES.get(firmware) in CONF.netboot.shim_architectures
+
+
+def ipxe_name(firmware: boot.Firmware) -> str | None:
+    return _name('ipxe_bootfile_name_by_arch', *_LOADER_SOURCES[firmware])
+
+
+def shim_name(firmware: boot.Firmware) -> str | None:
+    return _name('pxe_bootfile_name_by_arch', *_SHIM_SOURCES[firmware])
+
+
+def _name(option: str, keys: tuple[str, ...], fallback: str | None) -> str | None:
+    with _blaming(f'[pxe]{option}'):
+        if name := next(filter(None, map(CONF.pxe[option].get, keys)), None):
             boot.check_file_name(name)
             return name
     with _blaming(f'[pxe]{fallback}'):

@@ -39,17 +39,18 @@ def _site_wide(values: Values, version: int, servers: site.Servers) -> Values:
     lacks a server that this IP version needs.
     """
     loader, script = values.get(_loader_code(version)), values.get(boot_options.SCRIPT)
-    if not (loader and script):
+    # pxelinux, which is no EFI program, reads its files from the server it came from.
+    if not loader or not (script or loader.lower().endswith('.efi')):
         return values
     server = servers.loader_url if _is_http(loader) else servers.tftp_server
-    if not (server and servers.script_url):
+    if not server or (script and not servers.script_url):
         return {}
-    moved = {boot_options.SCRIPT: servers.script_url}
+    moved = {boot_options.SCRIPT: str(servers.script_url)} if script else {}
     if _is_http(loader):
         # Ironic puts both in its http_url, and the name may have folders.
-        folder = script.rpartition('/')[0]
-        known = loader.startswith(f'{folder}/')
-        name = loader.removeprefix(folder) if known else parse.urlsplit(loader).path
+        beside = parse.urlsplit(script).path.rpartition('/')[0] if script else None
+        folder = servers.http_folder if beside is None else beside
+        name = parse.urlsplit(loader).path.removeprefix(f'{folder}/')
         loader = f'{server.rstrip("/")}/{name.lstrip("/")}'
     elif version == 6:
         loader = f'tftp://[{server}]{parse.urlsplit(loader).path}'

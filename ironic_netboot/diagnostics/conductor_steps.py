@@ -147,7 +147,8 @@ def script(
         return report.failed(
             'invalid-script',
             detail,
-            f'Mend [pxe]ipxe_config_template on {conductor}, then {_AGAIN}.',
+            f'Mend {formats.of_node(node).template_option} on {conductor}, '
+            f'then {_AGAIN}.',
         )
     if isinstance(failure, exception.UnsupportedDriverExtension):
         return report.failed(

@@ -15,6 +15,7 @@ from ironic.drivers.base import BootInterface
 from ironic_netboot import holder
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import nodes
+from ironic_netboot.compat import patching
 from ironic_netboot.compat import rpcapi
 from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
@@ -101,7 +102,7 @@ class Observer(conductors.Conductors):
                 driver=node.driver, extension='get_boot_config'
             )
         handler = boot_format.handler
-        if conductor != CONF.host or not os.path.isdir(handler.files_root()):
+        if conductor != CONF.host or not os.path.isdir(handler.roots()[0]):
             raise OutOfSight(f'its files are on {conductor}, not on this host')
         path = handler.script_path(node.uuid)
         try:
@@ -118,12 +119,13 @@ class Observer(conductors.Conductors):
 def serves_files(interface: str | None) -> bool:
     found = metadata.entry_points(group='ironic.hardware.interfaces.boot')
     classes = [each.load() for each in found if each.name == interface]
-    # In a conductor's process, the base class has one that only refuses.
+    # In a conductor's process, these have one that refuses a subclass.
+    refusing = (BootInterface, *map(patching.get, formats.GRUB.interfaces.values()))
     return all(
         any(
             'get_boot_config' in vars(base)
             for base in each.__mro__
-            if base is not BootInterface
+            if base not in refusing
         )
         for each in classes
     )

@@ -111,8 +111,10 @@ def _way_to_script(
         if not holder.operation_of(node):
             yield 'script', report.skipped('Ironic does not manage this boot')
             return
-        if not (formats.of_interface(interface) or dry_run.serves_files(interface)):
-            why = f'the boot interface {interface} does not use the boot API'
+        why = formats.why_tied(node)
+        if why and (
+            formats.of_interface(interface) or not dry_run.serves_files(interface)
+        ):
             yield 'script', report.skipped(why)
             return
     mac, finding = _policy(node, found.macs)

@@ -197,5 +197,5 @@ class Client:
         self.request('DELETE', f'nodes/{node.uuid}/maintenance')
         self.move(node, 'manage', 'manageable')
 
-    def script_url(self, mac: str) -> str:
-        return f'{self.url}/v1/boot/{mac}/boot.ipxe'
+    def script_url(self, mac: str, name: str = 'boot.ipxe') -> str:
+        return f'{self.url}/v1/boot/{mac}/{name}'

@@ -9,16 +9,20 @@ import tempfile
 
 from ironic_netboot.common import exception
 from ironic_netboot.lab import client
+from ironic_netboot.lab import packages
 from ironic_netboot.lab import process
 
 _MARKER = re.compile(r'NETBOOT-GUEST ([^\r\n]*) END')
+#: The kernel's own words, which a report has if the firmware enforces it.
+SECURE_BOOT = 'Secure boot enabled'
 _KERNEL_PACKAGE = 'linux-image-cloud-amd64'
 
 _INIT = """\
 #!/busybox sh
 /busybox mount -t proc proc /proc
 extra=$(/busybox cat /extra 2>/dev/null)
-echo "NETBOOT-GUEST $(/busybox cat /proc/cmdline) $extra END"
+secure=$(/busybox dmesg | /busybox grep -o -m 1 ' Secure boot enabled')
+echo "NETBOOT-GUEST $(/busybox cat /proc/cmdline)$secure $extra END"
 /busybox poweroff -f
 """
 
@@ -47,8 +51,14 @@ def script_images(folder: pathlib.Path, name: str) -> client.Images:
     return client.Images(kernel.as_uri(), ramdisk.as_uri())
 
 
-def linux_images(folder: pathlib.Path, kernel: pathlib.Path) -> client.Images:
-    """Linux, with an initramfs that prints the kernel's command line."""
+def linux_images(
+    folder: pathlib.Path, kernel: pathlib.Path, busybox: pathlib.Path | None = None
+) -> client.Images:
+    """Linux, with an initramfs that prints the kernel's command line.
+
+    A kernel of another architecture needs a ``busybox`` of that one.
+    """
+    own_busybox = process.require_program('busybox', 'busybox-static')
     kernel_copy, ramdisk = folder / 'linux', folder / 'initramfs'
     try:
         shutil.copyfile(kernel, kernel_copy)
@@ -56,12 +66,12 @@ def linux_images(folder: pathlib.Path, kernel: pathlib.Path) -> client.Images:
         raise exception.LabError(f'cannot read the kernel: {error}') from None
     with tempfile.TemporaryDirectory(dir=folder) as name:
         root = pathlib.Path(name)
-        shutil.copy(process.require_program('busybox', 'busybox-static'), root)
+        shutil.copy(busybox or own_busybox, root)
         (root / 'proc').mkdir()
         (root / 'init').write_text(_INIT)
         (root / 'init').chmod(0o755)
         archive = subprocess.run(
-            [root / 'busybox', 'cpio', '-o', '-H', 'newc'],
+            [own_busybox, 'cpio', '-o', '-H', 'newc'],
             input=b'busybox\nproc\ninit\n',
             cwd=root,
             capture_output=True,
@@ -71,18 +81,13 @@ def linux_images(folder: pathlib.Path, kernel: pathlib.Path) -> client.Images:
     return client.Images(kernel_copy.as_uri(), ramdisk.as_uri())
 
 
-def cache_folder() -> pathlib.Path:
-    cache = os.environ.get('XDG_CACHE_HOME') or pathlib.Path.home() / '.cache'
-    return pathlib.Path(cache, 'ironic-netboot')
-
-
 def debian_kernel() -> pathlib.Path:
     """Unpack Debian's cloud kernel into the user's cache.
 
     Installing the package would change what this machine itself boots. Call this
     before entering a network namespace.
     """
-    cached = cache_folder() / 'vmlinuz'
+    cached = packages.cache_folder() / 'vmlinuz'
     if cached.exists():
         return cached
     listing = ''

@@ -41,6 +41,7 @@ class Host:
         self.folder = folder / f'host{number}'
         self.http_root = self.folder / 'http'
         self.http_root.mkdir(parents=True)
+        self.tftp_root = self.folder / 'tftp'
         self.config_path = self.folder / 'ironic.conf'
         self.api = Endpoint(address)
         self.files = Endpoint(address)
@@ -59,7 +60,7 @@ class Host:
             'json_rpc': {'host_ip': self.rpc.host, 'port': self.rpc.port},
             'deploy': {'http_root': self.http_root, 'http_url': self.files.url},
             'pxe': {
-                'tftp_root': self.folder / 'tftp',
+                'tftp_root': self.tftp_root,
                 'tftp_master_path': self.folder / 'kernel-cache',
                 'images_path': self.folder / 'images',
                 'instance_master_path': self.folder / 'image-cache',

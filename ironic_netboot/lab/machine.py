@@ -6,6 +6,7 @@ import pathlib
 import re
 
 from ironic_netboot.common import exception
+from ironic_netboot.lab import boards
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
@@ -23,11 +24,18 @@ class Firmware(enum.StrEnum):
     UEFI_HTTP = 'uefi-http'
 
 
-def _uefi_options(firmware: Firmware, ipv6: bool) -> list[str]:
+def _qemu(firmware: Firmware) -> list[str]:
+    command = [process.require_program(QEMU, 'qemu-system-x86')]
+    if firmware is Firmware.BIOS:
+        return command
     if not _OVMF.exists():
         raise exception.LabError(f'{_OVMF} is missing: install the package ovmf')
+    return [*command, '-machine', 'q35', '-bios', str(_OVMF)]
+
+
+def _uefi_options(firmware: Firmware, ipv6: bool) -> list[str]:
     # OVMF does not start its network stack without a source of randomness.
-    options = ['-machine', 'q35', '-bios', str(_OVMF), '-device', 'virtio-rng-pci']
+    options = ['-device', 'virtio-rng-pci']
     wanted = (6 if ipv6 else 4) if firmware is Firmware.UEFI_PXE else None
     for version in {4, 6} - {wanted}:
         options += [
@@ -47,9 +55,10 @@ class Machine(process.Process):
         macs: Sequence[str],
         plug: network.Bridge | str,
         firmware: Firmware = Firmware.BIOS,
+        board: boards.Board | None = None,
     ) -> None:
         """Plug it into a bridge, or have QEMU's own DHCP hand out the URL ``plug``."""
-        command = [process.require_program(QEMU, 'qemu-system-x86')]
+        command = board.qemu(folder / f'{name}.vars') if board else _qemu(firmware)
         command += ['-accel', 'tcg', '-m', '512', '-nodefaults', '-nographic']
         command += ['-serial', 'stdio', '-no-reboot']
         if firmware is not Firmware.BIOS:
@@ -68,6 +77,12 @@ class Machine(process.Process):
             device += '' if firmware is Firmware.BIOS else ',romfile='
             command += ['-netdev', f'{backend},id=net{index}', '-device', device]
         super().__init__(name, command, folder)
+
+    def add_disk(self, image: pathlib.Path) -> None:
+        """The firmware tries it after the network. Call this before ``start``."""
+        drive = f'id=disk,file={image},format=raw,if=none,snapshot=on'
+        self.command += ['-drive', drive]
+        self.command += ['-device', 'virtio-blk-pci,drive=disk,bootindex=2']
 
     def log(self) -> str:
         return _WRAPPED.sub(r'\1', _ESCAPES.sub('', super().log()))

@@ -108,6 +108,15 @@ def wait_until_stopped(pid: int) -> None:
     )
 
 
+def kill_children() -> None:
+    """No ``Process`` knows of a child that Ctrl-C caught as it was being started."""
+    children = psutil.Process().children(recursive=True)
+    for each in children:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.kill()
+    psutil.wait_procs(children, timeout=10)
+
+
 class Process:
     """A program with its children, in a process group of their own.
 

@@ -1,6 +1,7 @@
 """A cluster with the provisioning network around it."""
 
 from collections.abc import Iterator
+from collections.abc import Sequence
 import contextlib
 import pathlib
 import shutil
@@ -9,6 +10,7 @@ from typing import Any
 from ironic_netboot.common import exception
 from ironic_netboot.kea import config
 from ironic_netboot.kea.hostdb import hosts
+from ironic_netboot.lab import boards
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
@@ -17,6 +19,7 @@ from ironic_netboot.lab import kea_database
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import machine
 from ironic_netboot.lab import network
+from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
 
 FALLBACK = 'fallback'
@@ -39,6 +42,33 @@ def copy_loaders(folder: pathlib.Path) -> None:
         (folder / loader.name).chmod(0o644)
 
 
+def board_settings(kinds: Sequence[boards.Board], static: bool = True) -> host.Settings:
+    """Machines with Secure Boot get shim and GRUB, and the others iPXE."""
+    shims = [each.arch for each in kinds if each.secure_boot]
+    return {
+        'DEFAULT': {'enabled_boot_interfaces': 'ipxe,http-ipxe,pxe,http'},
+        'pxe': {
+            'ipxe_bootfile_name_by_arch': 'aarch64:ipxe-arm64.efi',
+            'pxe_bootfile_name_by_arch': 'aarch64:bootaa64.efi',
+        },
+        'netboot': {
+            'grub_use_boot_config_api': True,
+            'shim_architectures': ','.join(shims) if static and shims else None,
+        },
+    }
+
+
+def fill_with_loaders(
+    folder: pathlib.Path, ironic_conf: pathlib.Path, kinds: Sequence[boards.Board]
+) -> None:
+    """Run the real ``ironic-netboot loaders``, on packages from the cache."""
+    flags: list[process.Argument] = ['--config-file', ironic_conf]
+    for each in kinds:
+        flags += ['--arch', each.arch, '--from', each.loaders()]
+    program = process.require_program('ironic-netboot', 'ironic-netboot')
+    process.run(program, 'loaders', folder, *flags)
+
+
 @contextlib.contextmanager
 def isolated_cluster(
     ipv6: bool = False,
@@ -58,12 +88,15 @@ def _bridge(site: cluster.Cluster) -> network.Bridge:
     return site.network
 
 
-def _start_gateway(site: cluster.Cluster) -> host.Host:
+def _start_gateway(site: cluster.Cluster, kinds: Sequence[boards.Board]) -> host.Host:
     """Serve the loaders from an address that is no conductor's."""
     bridge = _bridge(site)
     gateway = host.Host(site.folder, 0, bridge.gateway)
     gateway.http_root.chmod(0o755)
-    copy_loaders(gateway.http_root)
+    if kinds:
+        fill_with_loaders(gateway.http_root, site.hosts[0].config_path, kinds)
+    else:
+        copy_loaders(gateway.http_root)
     site.enter_context(gateway.file_server)
     site.enter_context(servers.tftp(gateway.http_root, bridge.gateway))
     site.enter_context(servers.router_advertisements(gateway.folder, bridge))
@@ -86,9 +119,14 @@ def _start_kea(
     return site.enter_context(kea.dhcp_server(*where, *flags, release=release))
 
 
-def start_network_services(site: cluster.Cluster, *kea_flags: str) -> kea.Server:
-    """Start Kea with a static configuration, and the loaders' servers."""
-    gateway = _start_gateway(site)
+def start_network_services(
+    site: cluster.Cluster, *kea_flags: str, kinds: Sequence[boards.Board] = ()
+) -> kea.Server:
+    """Start Kea with a static configuration, and the loaders' servers.
+
+    :param kinds: The machines to have loaders for, if not only the ordinary ones.
+    """
+    gateway = _start_gateway(site, kinds)
     gateway.configure(
         site.hosts[0].settings,
         {
@@ -104,6 +142,7 @@ def start_kea_provider(
     *kea_flags: str,
     release: kea_releases.Release = kea_releases.INSTALLED,
     database: kea_database.Database | None = None,
+    kinds: Sequence[boards.Board] = (),
 ) -> hosts.HostDatabase:
     """Start the same with a host database, and make Kea the hosts' DHCP provider.
 
@@ -114,7 +153,7 @@ def start_kea_provider(
     if database is None:
         database = kea_database.Database(site.database)
         database.load_schema(release)
-    gateway = _start_gateway(site)
+    gateway = _start_gateway(site, kinds)
     version = _bridge(site).subnet.version
     settings: host.Settings = {
         'dhcp': {'dhcp_provider': 'kea'},
@@ -147,4 +186,17 @@ def reserved_node_fields(firmware: machine.Firmware) -> dict[str, Any]:
     return {
         'boot_interface': 'http-ipxe' if over_http else 'ipxe',
         'properties': {'capabilities': f'boot_mode:{mode}'},
+    }
+
+
+def board_node_fields(
+    name: str, board: boards.Board, firmware: machine.Firmware
+) -> dict[str, Any]:
+    fields = reserved_node_fields(firmware)
+    if board.secure_boot:
+        over_http = firmware is machine.Firmware.UEFI_HTTP
+        fields['boot_interface'] = 'http' if over_http else 'pxe'
+    fields['properties']['cpu_arch'] = board.arch
+    return fields | {
+        'driver_info': {'kernel_append_params': board.kernel_arguments(name)}
     }

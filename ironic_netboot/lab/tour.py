@@ -12,6 +12,7 @@ import time
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import urls
+from ironic_netboot.lab import boards
 from ironic_netboot.lab import client
 from ironic_netboot.lab import cluster
 from ironic_netboot.lab import guest
@@ -36,10 +37,22 @@ class Plan:
     keep: bool = False
     kill_holder: bool = False
     kernel: pathlib.Path | None = None
+    secure_boot: bool = False
+    arch: str = 'x86_64'
+
+    @property
+    def board(self) -> boards.Board | None:
+        """None stands for the ordinary x86 machines, with BIOS and UEFI in turn."""
+        board = boards.Board(self.arch, self.secure_boot)
+        return None if board == boards.Board() else board
 
     def check(self) -> None:
         if (self.ipv6 or self.kernel) and not self.kea:
             raise exception.LabError('--ipv6 and --kernel need --kea or --kea-provider')
+        if self.board and not self.kea:
+            raise exception.LabError(
+                '--secure-boot and --arch need --kea or --kea-provider'
+            )
         if self.kill_holder and self.conductors < 2:
             raise exception.LabError('--kill-holder needs --conductors 2 or more')
         if self.kea and os.geteuid():
@@ -57,7 +70,11 @@ class Tour:
 
     def run(self) -> None:
         """Return only if every node got its own script."""
-        if self.plan.kea:
+        self._kinds = [board] if (board := self.plan.board) else []
+        if board:
+            self.say('Getting firmware, loaders and a kernel, unless they are cached.')
+            board.download()
+        elif self.plan.kea:
             self.kernel = self.plan.kernel or guest.debian_kernel()
         with contextlib.ExitStack() as stack:
             stack.callback(self.say, 'Removed everything that the lab started.')
@@ -74,7 +91,9 @@ class Tour:
     def _new_cluster(self) -> contextlib.AbstractContextManager[cluster.Cluster]:
         if self.plan.kea:
             self.say('Starting MariaDB in a network namespace of its own.')
-            return site.isolated_cluster(self.plan.ipv6)
+            static = not self.plan.kea_provider
+            settings = site.board_settings(self._kinds, static) if self._kinds else {}
+            return site.isolated_cluster(self.plan.ipv6, settings)
         if self.plan.conductors > 1:
             self.say('Starting MariaDB on loopback.')
             return cluster.Cluster()
@@ -86,7 +105,7 @@ class Tour:
         for _ in range(self.plan.conductors):
             site.add_fallback(self.cluster.add_host())
         if self.plan.kea_provider:
-            self.reservations = site.start_kea_provider(self.cluster)
+            self.reservations = site.start_kea_provider(self.cluster, kinds=self._kinds)
             self.say("Kea, TFTP and the loaders are up. Kea is Ironic's DHCP provider.")
         self.cluster.start(*[host.COMBINED] * self.plan.conductors)
         for member in self.cluster.hosts:
@@ -95,12 +114,16 @@ class Tour:
                 f'files at {member.files.url}.'
             )
         if self.plan.kea and not self.plan.kea_provider:
-            site.start_network_services(self.cluster)
+            site.start_network_services(self.cluster, kinds=self._kinds)
             self.say('Kea, TFTP and the loaders are up, with one static Kea config.')
 
     def _prepare_nodes(self) -> list[client.Node]:
         api, folder = self.cluster.client(), self.cluster.images
-        linux = guest.linux_images(folder, self.kernel) if self.plan.kea else None
+        board, linux = self.plan.board, None
+        if board:
+            linux = board.linux_images(folder, self.plan.kernel)
+        elif self.plan.kea:
+            linux = guest.linux_images(folder, self.kernel)
         nodes = []
         count = max(len(_OPERATIONS), self.plan.conductors)
         for index, firmware in zip(range(count), self._firmware(), strict=False):
@@ -110,6 +133,8 @@ class Tour:
             if self.plan.kea_provider:
                 fields = site.reserved_node_fields(firmware)
                 fields['mac'] = site.universal_mac(index + 1)
+            if board:
+                fields |= site.board_node_fields(name, board, firmware)
             node = api.enrol_on(
                 owner.name, name, linux or guest.script_images(folder, name), **fields
             )
@@ -126,7 +151,8 @@ class Tour:
         if not boot:
             raise exception.LabError(f'{node.name} has no reservation in Kea')
         server = f' from {boot.next_server}' if boot.next_server else ''
-        self.say(f'Its reservation: {boot.loader}{server}, then {boot.script_url}.')
+        script = f', then {boot.script_url}' if boot.script_url else ''
+        self.say(f'Its reservation: {boot.loader}{server}{script}.')
 
     def _kill_holder(self) -> None:
         # Not the first host: DHCP names its API.
@@ -142,6 +168,8 @@ class Tour:
             report = self._power_on(node, firmware) if use_vms else self._fetch(node)
             if guest.node_name(report) != node.name:
                 raise exception.LabError(f'{node.name} booted something else: {report}')
+            if self.plan.secure_boot and guest.SECURE_BOOT not in report:
+                raise exception.LabError(f'{node.name} booted without Secure Boot')
             for event in self.cluster.client().takeovers(node):
                 self.say(f'History of {node.name}: {event}.')
             self.say(f'{node.name} got its own script and kernel: {report}')
@@ -149,6 +177,9 @@ class Tour:
     def _firmware(self) -> Iterator[machine.Firmware]:
         if self.plan.ipv6:
             return itertools.cycle([machine.Firmware.UEFI_PXE])
+        if self.plan.board:
+            uefi = (machine.Firmware.UEFI_PXE, machine.Firmware.UEFI_HTTP)
+            return itertools.cycle(uefi)
         return itertools.cycle(
             machine.Firmware if self.plan.kea else [machine.Firmware.BIOS]
         )
@@ -160,7 +191,7 @@ class Tour:
         plug = net if isinstance(net, network.Bridge) else root_script
         shown = 0
         with machine.Machine(
-            node.name, self.cluster.folder, [node.mac], plug, firmware
+            node.name, self.cluster.folder, [node.mac], plug, firmware, self.plan.board
         ) as vm:
 
             def show_console() -> str | None:
@@ -185,14 +216,15 @@ class Tour:
 
     def _keep(self, node: client.Node) -> None:
         api = self.cluster.client()
+        name = 'grub.cfg' if self.plan.secure_boot else 'boot.ipxe'
         enter = f'nsenter --net=/proc/{os.getpid()}/ns/net ' if self.plan.kea else ''
         baremetal = f'baremetal --os-auth-type none --os-endpoint {api.url}'
         self.say(
             f'The lab stays up until Ctrl-C. Its logs are in {self.cluster.folder}.'
         )
         print(
-            f'\n  {enter}curl {urls.root_script_url(api.url)}'
-            f'\n  {enter}curl {api.script_url(node.mac)}'
+            f'\n  {enter}curl {api.url}{urls.BOOT_PATH}/{name}'
+            f'\n  {enter}curl {api.script_url(node.mac, name)}'
             f'\n  {enter}{baremetal} node list\n',
             flush=True,
         )

@@ -21,6 +21,7 @@ MAX_HEADER_BYTES = 8192
 MAX_CONNECTIONS = 4096
 HEADER_SECONDS = 5
 CONNECTION_SECONDS = 30
+_COPIED_BYTES = 16384
 
 Answer = tuple[str, list[tuple[str, str]], bytes]
 
@@ -42,10 +43,11 @@ class Request(httputil.HTTPMessageDelegate):
         self.environ: WSGIEnvironment = {}
 
     def headers_received(self, start_line: Any, headers: httputil.HTTPHeaders) -> None:
-        path = start_line.path.partition('?')[0]
+        path, _, query = start_line.path.partition('?')
         self.environ = {
             'REQUEST_METHOD': start_line.method,
             'PATH_INFO': parse.unquote(path, 'latin-1'),
+            'QUERY_STRING': query,
             'REMOTE_ADDR': self._connection.context.remote_ip,
             'HTTP_X_FORWARDED_FOR': headers.get('X-Forwarded-For', ''),
         }
@@ -69,7 +71,12 @@ class Request(httputil.HTTPMessageDelegate):
         code, _, reason = status.partition(' ')
         headers = httputil.HTTPHeaders(dict(header_list, Connection='close'))
         line = httputil.ResponseStartLine('HTTP/1.1', int(code), reason)
-        self._connection.write_headers(line, headers, body)
+        if len(body) > _COPIED_BYTES:
+            # Apart from the headers, so that all who fetch a loader share its bytes.
+            self._connection.write_headers(line, headers)
+            self._connection.write(body)
+        else:
+            self._connection.write_headers(line, headers, body)
         self._connection.finish()
 
 

@@ -17,6 +17,7 @@ from ironic_netboot.common import metrics
 from ironic_netboot.conf import CONF
 from ironic_netboot.conf import urls
 from ironic_netboot.listener import connections
+from ironic_netboot.listener import loader_files
 
 LOG = log.getLogger(__name__)
 
@@ -43,9 +44,10 @@ class BootServer:
         thread_count = min(_THREADS, CONF.netboot.max_requests)
         self._capacity = thread_count + CONF.netboot.max_queued_requests
         self._threads = futures.ThreadPoolExecutor(thread_count, 'boot')
-        # A load balancer must not take a long queue for a dead host.
         self._health_thread = futures.ThreadPoolExecutor(1, 'health')
-        self._pending = {self._threads: 0, self._health_thread: 0}
+        # Firmware asks for these only once, so they never wait for the database.
+        self._file_thread = futures.ThreadPoolExecutor(1, 'files')
+        self._pending = {self._threads: 0, self._health_thread: 0, self._file_thread: 0}
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
 
@@ -75,11 +77,18 @@ class BootServer:
     def _on_request(self, request: connections.Request) -> None:
         environ = request.environ
         environ[app.ARRIVAL] = time.monotonic()
-        is_health = environ['PATH_INFO'] == urls.HEALTH_PATH
-        threads = self._health_thread if is_health else self._threads
-        if self._pending[threads] >= self._capacity or not app.is_worth_a_thread(
-            environ
-        ):
+        path = environ['PATH_INFO']
+        is_loader = loader_files.is_for_us(environ)
+        if is_loader or path == urls.GRUB_ROOT_PATH:
+            threads = self._file_thread
+        else:
+            # A load balancer must not take a long queue for a dead host.
+            threads = self._health_thread if path == urls.HEALTH_PATH else self._threads
+        is_full = (
+            threads is not self._file_thread
+            and self._pending[threads] >= self._capacity
+        )
+        if is_full or not (is_loader or app.is_worth_a_thread(environ)):
             request.answer(_call(self._app.shed, environ))
             return
         self._pending[threads] += 1
@@ -89,15 +98,21 @@ class BootServer:
             request.answer(answer)
 
         threads.submit(
-            lambda: self._loop.call_soon_threadsafe(finish, self._work(request))
+            lambda: self._loop.call_soon_threadsafe(
+                finish, self._work(request, is_loader)
+            )
         )
 
-    def _work(self, request: connections.Request) -> connections.Answer | None:
+    def _work(
+        self, request: connections.Request, is_loader: bool
+    ) -> connections.Answer | None:
         waited = time.monotonic() - request.environ[app.ARRIVAL]
         if request.abandoned:
             metrics.count_request('abandoned', '', waited)
             return None
         try:
+            if is_loader:
+                return _call(loader_files.serve, request.environ)
             late = waited > QUEUE_SECONDS
             return _call(self._app.shed if late else self._app, request.environ)
         except Exception:

@@ -11,6 +11,7 @@ from oslo_utils import netutils
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
+from ironic_netboot.listener import loader_files
 from ironic_netboot.listener import server
 from ironic_netboot.listener.certificate import Certificate
 
@@ -50,6 +51,7 @@ class Listener(service.ServiceBase):
     """Made once, which opens the port; started in each worker."""
 
     def __init__(self, certificate: Certificate | None = None) -> None:
+        loader_files.check_set_up()
         self._certificate = certificate or Certificate()
         self.socket = bind(
             CONF.netboot.host_ip,

@@ -1,4 +1,4 @@
-"""The root script as an API host serves it."""
+"""The root scripts as an API host serves them."""
 
 import time
 
@@ -6,6 +6,7 @@ from oslo_log import log
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import urls
+from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.drivers.modules import root_script
 
 LOG = log.getLogger(__name__)
@@ -20,7 +21,7 @@ class RootScript:
         self._url: str | None = None
         self._next_look_up = 0.0
 
-    def get(self) -> str:
+    def _look_up(self) -> None:
         # Ironic's own URL may come from Keystone's catalog: ask rarely, and let
         # no boot wait for Keystone to come back.
         if self._url is None and time.monotonic() >= self._next_look_up:
@@ -29,6 +30,17 @@ class RootScript:
                 self._url = urls.api_root_url()
             except exception.InvalidConfiguration as error:
                 LOG.warning('The root script cannot name the API: %s', error)
+
+    def for_grub(self) -> str:
+        self._look_up()
+        if self._url is None:
+            raise exception.InvalidConfiguration(
+                'set [pxe]ipxe_config_api_root_url for the root grub.cfg'
+            )
+        return grub_root.render(self._url)
+
+    def get(self) -> str:
+        self._look_up()
         if self._url is None and root_script.operators_template():
             # Its relative URLs lead to http_url, not to this host.
             raise exception.InvalidConfiguration(

@@ -7,15 +7,14 @@ from urllib import parse
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.conf import urls
-from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Missing
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.drivers.modules import ipxe_script
 from ironic_netboot.drivers.modules import root_script as root_template
-from ironic_netboot.kea import boot
 from ironic_netboot.serving import root_script as served_script
 
 
@@ -27,9 +26,40 @@ def root_script(probes: Probes) -> Iterator[Finding]:
             'plug-in',
         )
     root_template.render(served_script.SAME_HOST, served_by_api=True)
+    if CONF.netboot.grub_use_boot_config_api:
+        grub_root.render(urls.api_root_url())
+    elif CONF.netboot.shim_architectures:
+        yield finding.warning(
+            'DHCP names shim, but GRUB does not use the boot API',
+            'set [netboot]grub_use_boot_config_api = true once all conductors have the '
+            'plug-in',
+        )
 
 
 def fallback_script(probes: Probes) -> Iterator[Finding]:
+    if CONF.netboot.grub_use_boot_config_api and (url := grub_root.fallback_url()):
+        yield _fetch_grub_fallback(probes, url)
+    yield from _ipxe_fallback(probes)
+
+
+def _fetch_grub_fallback(probes: Probes, url: str) -> Finding:
+    try:
+        start = probes.beginning(url)
+    except (NoAnswer, Missing) as error:
+        return finding.failure(
+            f"GRUB's fallback script {url} cannot be fetched: {error}",
+            'put it there and start its server, or correct '
+            '[netboot]grub_fallback_config',
+        )
+    if grub_root.is_ours(start) or ipxe_script.has_magic(start):
+        return finding.failure(
+            f"GRUB's fallback script {url} is the root grub.cfg, or is for iPXE",
+            'name a GRUB script that boots something, such as the inspection ramdisk',
+        )
+    return finding.note(f'{url} is there')
+
+
+def _ipxe_fallback(probes: Probes) -> Iterator[Finding]:
     url = CONF.pxe.ipxe_fallback_script
     if not url:
         if CONF.auto_discovery.enabled:
@@ -87,70 +117,3 @@ def _fetch_fallback(probes: Probes, url: str) -> Finding:
             'make #!ipxe its very first characters, with no byte order mark',
         )
     return finding.note(f'{url} is there')
-
-
-def _tftp_servers() -> list[str]:
-    site_wide = [CONF.kea.tftp_server, CONF.kea.tftp_server_v6]
-    if any(site_wide):
-        return list(filter(None, site_wide))
-    own = CONF.pxe.tftp_server or ''
-    if int(CONF.pxe.ip_version) == 6 and ':' not in own:
-        own = CONF.my_ipv6 or own
-    return [own] if own else []
-
-
-def _loader_urls() -> Iterator[str]:
-    folder = CONF.kea.loader_url
-    if not folder and 'http-ipxe' in CONF.enabled_boot_interfaces:
-        folder = CONF.deploy.http_url
-    for firmware in boot.Firmware:
-        if not (name := site.loader_name(firmware)):
-            continue
-        is_bios = firmware is boot.Firmware.BIOS
-        for server in _tftp_servers():
-            if ':' not in server:
-                yield f'tftp://{server}/{name}'
-            elif not is_bios:
-                yield f'tftp://[{server.strip("[]")}]/{name}'
-        if folder and not is_bios:
-            yield f'{folder.rstrip("/")}/{name.lstrip("/")}'
-
-
-def loaders(probes: Probes) -> Iterator[Finding]:
-    served, problems = [], []
-    for url in dict.fromkeys(_loader_urls()):
-        try:
-            probes.beginning(url)
-        except NoAnswer as error:
-            problems.append(
-                (
-                    f'The loader {url} is unreachable: {error}',
-                    'start that server, or name the right one in '
-                    + (
-                        '[kea]tftp_server, tftp_server_v6 or [pxe]tftp_server'
-                        if url.startswith('tftp')
-                        else '[kea]loader_url or [deploy]http_url'
-                    ),
-                )
-            )
-        except Missing as why:
-            problems.append(
-                (
-                    f'The loader {url} is missing: {why}',
-                    "copy it there from iPXE's package, readable by all, or correct "
-                    'its name in [pxe]',
-                )
-            )
-        else:
-            served.append(url)
-    # A site may have no machine of the kind that needs the others.
-    verdict = finding.warning if served else finding.failure
-    for cause, fix in problems:
-        yield verdict(cause, fix)
-    if served:
-        yield finding.note(f'Served: {", ".join(served)}')
-    elif not problems:
-        yield finding.warning(
-            'No option names a loader and its server',
-            'set [pxe]uefi_ipxe_bootfile_name and [pxe]tftp_server',
-        )

@@ -42,4 +42,7 @@ def conductors() -> list[str]:
 
 def ramdisk_nodes() -> list[str]:
     """Return the nodes that the boot API boots into a ramdisk deployment."""
-    return _read(lambda: site_queries.ramdisk_nodes(formats.interface_names()))
+    names = list(formats.IPXE.interfaces)
+    if CONF.netboot.grub_use_boot_config_api:
+        names += formats.GRUB.interfaces
+    return _read(lambda: site_queries.ramdisk_nodes(names))

@@ -34,7 +34,7 @@ _CHECKS = {
     'State gate': 'gate.states',
     'Root script': 'files.root_script',
     'Fallback script': 'files.fallback_script',
-    'Loaders': 'files.loaders',
+    'Loaders': 'loaders.served',
     'Kea servers': 'kea.servers',
     'Kea host database': 'kea.host_database',
 }

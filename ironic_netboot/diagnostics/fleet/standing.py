@@ -73,7 +73,7 @@ def is_served(node: fleet_rows.Node) -> bool:
     """Does it get its script from the boot API, so that its requests leave a trail?"""
     record = holder.current(node)
     return bool(
-        formats.of_interface(holder.boot_interface_of(node))
+        not formats.why_tied(node)
         and holder.operation_of(node)
         and (record is None or record.conductor)
     )

@@ -12,6 +12,7 @@ from typing import Any
 from typing import Protocol
 
 from ironic_netboot import holder
+from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules.script_file import Download
 
 __all__: list[str] = []
@@ -20,8 +21,11 @@ __all__: list[str] = []
 class Handler(Protocol):
     """The functions of a format's module. ``ipxe_config`` is one."""
 
-    def files_root(self) -> str:
-        """Return the folder in which Ironic makes a folder for each node."""
+    def roots(self) -> list[str]:
+        """Return the folders in which Ironic makes one for each node.
+
+        The script is below the first.
+        """
 
     def script_path(self, node_uuid: str) -> str:
         """Return the file that Ironic writes the node's script to."""
@@ -31,6 +35,12 @@ class Handler(Protocol):
 
     def check(self, text: str) -> str:
         """Return the script as firmware may get it, or raise InvalidScript."""
+
+    def is_for_another_loader(self, path: str) -> bool:
+        """Has Ironic written a file of another format in the script's place?"""
+
+    def publish(self, node_uuid: str) -> None:
+        """Let machines fetch the node's files if it has a script here, else not."""
 
     def boots_agent(self, node_uuid: str) -> bool:
         """Does the script on this disk boot the agent, and not the instance?"""
@@ -60,6 +70,10 @@ class BootFormat:
     interfaces: Mapping[str, str]
     #: The name of its module in this folder.
     module: str
+    #: The option of Ironic's that names the script's template.
+    template_option: str
+    #: Of the holder records. A release ignores those of a number that it does not know.
+    record_format: int = holder.FORMAT
 
     @property
     def handler(self) -> Handler:
@@ -77,9 +91,23 @@ IPXE = BootFormat(
         'http-ipxe': 'ironic.drivers.modules.ipxe:iPXEHttpBoot',
     },
     module='ipxe_config',
+    template_option='[pxe]ipxe_config_template',
 )
 
-FORMATS = [IPXE]
+GRUB = BootFormat(
+    file_name='grub.cfg',
+    suffix='grub.cfg',
+    title='a GRUB script',
+    interfaces={
+        'pxe': 'ironic.drivers.modules.pxe:PXEBoot',
+        'http': 'ironic.drivers.modules.pxe:HttpBoot',
+    },
+    module='grub_config',
+    template_option='[pxe]uefi_pxe_config_template',
+    record_format=holder.GRUB_FORMAT,
+)
+
+FORMATS = [IPXE, GRUB]
 
 
 def of_interface(name: str | None) -> BootFormat | None:
@@ -90,6 +118,24 @@ def of_interface(name: str | None) -> BootFormat | None:
 def of_node(node: holder.Node) -> BootFormat:
     """A boot interface outside the table is taken for a subclass of iPXE's."""
     return of_interface(holder.boot_interface_of(node)) or IPXE
+
+
+def why_tied(node: holder.Node) -> str | None:
+    """Say why a machine gets its script from its conductor, and not from the API."""
+    interface = holder.boot_interface_of(node)
+    boot_format = of_interface(interface)
+    if boot_format is None:
+        return f'the boot interface {interface} does not use the boot API'
+    if boot_format is not GRUB:
+        return None
+    if not CONF.netboot.grub_use_boot_config_api:
+        return (
+            f'the boot interface {interface} does not use the boot API while '
+            '[netboot]grub_use_boot_config_api is off'
+        )
+    if not holder.live(node):
+        return 'it has no GRUB script on record, and pxelinux does not use the boot API'
+    return None
 
 
 def of_file(name: str) -> BootFormat | None:

@@ -8,20 +8,20 @@ from ironic.drivers.base import BootInterface
 from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import ipxe_downloads
-from ironic_netboot.drivers.modules import ipxe_rebuild
 from ironic_netboot.drivers.modules import ipxe_script
+from ironic_netboot.drivers.modules import rebuild
 from ironic_netboot.drivers.modules import script_file
 
 __all__ = ['get_boot_config', 'script_path']
 
 check = ipxe_script.normalize
-images = ipxe_rebuild.images
-write_script = ipxe_rebuild.write_script
+images = rebuild.images
+write_script = rebuild.write_script
 downloads = ipxe_downloads.of_script
 
 
-def files_root() -> str:
-    return CONF.deploy.http_root
+def roots() -> list[str]:
+    return [CONF.deploy.http_root]
 
 
 def script_path(node_uuid: str) -> str:
@@ -36,6 +36,14 @@ def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
     # Without the API, firmware gets the script through a link in this folder.
     folder = f'{CONF.deploy.http_url.rstrip("/")}/{CONF.pxe.pxe_config_subdir}/'
     return ipxe_script.rebase(script, folder)
+
+
+def is_for_another_loader(path: str) -> bool:
+    return False
+
+
+def publish(node_uuid: str) -> None:
+    """The files are in the web server's folder already."""
 
 
 def boots_agent(node_uuid: str) -> bool:

@@ -3,12 +3,12 @@
 import functools
 import os
 import pathlib
-import tempfile
 
 import ironic
 from ironic.common import utils as ironic_utils
 import jinja2
 
+from ironic_netboot.common import atomic
 from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.conf import urls
@@ -23,7 +23,7 @@ FAILED_DOWNLOAD_QUERY = 'failed=download'
 # iPXE resolves this against a node's script's URL, <root>/v1/boot/<MAC>/boot.ipxe.
 _HOST_OF_NODE_SCRIPT = '../../..'
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(pathlib.Path(__file__).parent),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -66,7 +66,7 @@ def _render_operators(template: str, variables: dict[str, object]) -> str:
         ) from None
 
 
-def _hosts(root_url: str) -> tuple[str, ...]:
+def hosts(root_url: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, [root_url, *CONF.netboot.extra_root_urls])))
 
 
@@ -78,7 +78,7 @@ def _render_own(
     fallback: str | None = None,
     after_node_script: bool = False,
 ) -> str:
-    return _TEMPLATES.get_template('boot.ipxe.j2').render(
+    return TEMPLATES.get_template('boot.ipxe.j2').render(
         ipxe_config_api_root_urls=hosts,
         several_hosts=len(hosts) > 1,
         ipxe_fallback_script=fallback,
@@ -99,17 +99,17 @@ def is_ours(content: bytes) -> bool:
 def way_back() -> str:
     """Return the root script's loop, in the form that can follow a node's script."""
     # Not Ironic's own URL: it may take a call to Keystone, on every boot's path.
-    hosts = _hosts(CONF.pxe.ipxe_config_api_root_url or _HOST_OF_NODE_SCRIPT)
+    roots = hosts(CONF.pxe.ipxe_config_api_root_url or _HOST_OF_NODE_SCRIPT)
     options = CONF.netboot
     return _render_own(
-        hosts, options.fetch_timeout, options.retry_period, after_node_script=True
+        roots, options.fetch_timeout, options.retry_period, after_node_script=True
     )
 
 
 def render(root_url: str, served_by_api: bool = False) -> str:
     variables: dict[str, object] = {
         'ipxe_config_api_root_url': root_url,
-        'ipxe_config_api_root_urls': list(_hosts(root_url)),
+        'ipxe_config_api_root_urls': list(hosts(root_url)),
     }
     if template := operators_template():
         script = _render_operators(template, variables)
@@ -119,7 +119,7 @@ def render(root_url: str, served_by_api: bool = False) -> str:
         )
     options = CONF.netboot
     return _render_own(
-        _hosts(root_url), options.fetch_timeout, options.retry_period, fallback_url()
+        hosts(root_url), options.fetch_timeout, options.retry_period, fallback_url()
     )
 
 
@@ -129,10 +129,4 @@ def write() -> None:
     path = pathlib.Path(
         CONF.deploy.http_root, os.path.basename(CONF.pxe.ipxe_boot_script)
     )
-    if path.is_file() and path.read_bytes() == content:
-        return
-    # Machines may be reading it, so they must never see half of it.
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix='.', delete=False) as new:
-        new.write(content)
-    os.chmod(new.name, CONF.pxe.file_permission or 0o644)
-    os.replace(new.name, path)
+    atomic.write(path, content, CONF.pxe.file_permission or 0o644)

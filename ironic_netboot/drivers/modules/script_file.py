@@ -1,13 +1,22 @@
 """What the scripts of all boot formats share: a size limit, and how one is read."""
 
 from collections.abc import Callable
+from collections.abc import Sequence
+import contextlib
 import dataclasses
+import os
+import re
+import shutil
 
 from ironic.common import exception
 
 __all__: list[str] = []
 
 MAX_BYTES = 1024 * 1024
+# What Ironic puts in a node's folder in http_root, if the script is elsewhere.
+_IRONICS_NAMES = re.compile(
+    r'(?:deploy|rescue)_(?:kernel|ramdisk)|ks\.cfg(?:\.template)?'
+)
 
 
 class InvalidScript(ValueError):
@@ -48,3 +57,24 @@ def read(path: str, check: Callable[[str], str]) -> str:
         raise exception.Invalid(f'{path} is not served: it is not UTF-8') from None
     except InvalidScript as error:
         raise exception.Invalid(f'{path} is not served: {error}') from None
+
+
+def entries(folders: Sequence[str]) -> list[os.DirEntry[str]]:
+    """Return all in the first folder, the script's, and Ironic's in the others."""
+    return [
+        entry
+        for folder in filter(os.path.isdir, folders)
+        for entry in os.scandir(folder)
+        if folder == folders[0] or _IRONICS_NAMES.fullmatch(entry.name)
+    ]
+
+
+def remove_folders(folders: Sequence[str]) -> None:
+    """Remove what ``entries`` returns, and each folder that is then empty."""
+    if os.path.isdir(folders[0]):
+        shutil.rmtree(folders[0])
+    for entry in entries(folders):
+        os.unlink(entry)
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)

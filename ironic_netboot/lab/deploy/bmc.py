@@ -48,7 +48,8 @@ def serve(spec: dict[str, Any]) -> None:
     system = {
         'uuid': spec['uuid'],
         'name': 'server',
-        'boot_mode': 'Legacy',
+        'boot_mode': 'UEFI' if spec['secure_boot'] else 'Legacy',
+        'secure_boot': spec['secure_boot'],
         'nics': [{'mac': spec['mac']}],
     }
     emulator.app.configure(

@@ -30,7 +30,8 @@ class FileServer:
             f'listen {member.files}; root "{member.http_root}"; '
             f'limit_rate_after {_HEAD_START}; '
             f'location {_IMAGES} {{ {auth} {self._brake("image")} }} '
-            f'location ~ kernel$ {{ {self._brake("kernel")} }}',
+            f'location ~ kernel$ {{ {self._brake("kernel")} }} '
+            f'location ~ ramdisk$ {{ {self._brake("ramdisk")} }}',
         )
 
     def _flag(self, kind: str) -> pathlib.Path:
@@ -40,7 +41,7 @@ class FileServer:
         return f'if (-f "{self._flag(kind)}") {{ limit_rate 64k; }}'
 
     def slow_down(self, kind: str) -> None:
-        """Make each ``kernel`` or each ``image`` crawl after its first MiB."""
+        """Make each ``kernel``, ``ramdisk`` or ``image`` crawl after its first MiB."""
         self._flag(kind).touch()
 
     def is_sending(self) -> bool:

@@ -5,10 +5,12 @@ import pathlib
 import random
 import struct
 
+from ironic_netboot.lab import boards
+from ironic_netboot.lab import efi_disk
 from ironic_netboot.lab import process
 
 MARKER = 'NETBOOT-DISK booted'
-SIZE = 16 * 2**20
+SIZE = efi_disk.SIZE
 BOOT_SIGNATURE = b'\x55\xaa'
 
 # 16-bit code, loaded at 0x7c00, that prints the text which follows it.
@@ -30,13 +32,21 @@ def boot_sector(text: str) -> bytes:
 
 
 class Image:
-    """A boot sector and then noise, so that any misplaced byte shows."""
+    """A boot sector and then noise, so that any misplaced byte shows.
 
-    def __init__(self, folder: pathlib.Path) -> None:
-        self.content = boot_sector(MARKER) + random.Random(0).randbytes(SIZE - 512)
+    For a ``board``, it is an EFI system partition with signed loaders.
+    """
+
+    def __init__(self, folder: pathlib.Path, board: boards.Board | None = None) -> None:
         self.path = folder / 'instance.qcow2'
         raw = self.path.with_suffix('.raw')
-        raw.write_bytes(self.content)
+        if board:
+            efi_disk.write(raw, board, MARKER)
+        else:
+            raw.write_bytes(
+                boot_sector(MARKER) + random.Random(0).randbytes(SIZE - 512)
+            )
+        self.content = raw.read_bytes()
         qemu_img = process.require_program('qemu-img', 'qemu-utils')
         process.run(qemu_img, 'convert', '-f', 'raw', '-O', 'qcow2', raw, self.path)
         raw.unlink()

@@ -20,7 +20,7 @@ import sys
 import tempfile
 
 from ironic_netboot.common import exception
-from ironic_netboot.lab import guest
+from ironic_netboot.lab import packages
 from ironic_netboot.lab import process
 
 AGENT = 'ironic-python-agent==13.0.0'
@@ -28,14 +28,18 @@ AGENT = 'ironic-python-agent==13.0.0'
 _PACKAGES = (
     'linux-image-cloud-amd64,busybox-static,kmod,python3,dash,coreutils,util-linux,'
     'mount,udev,iproute2,procps,psmisc,file,lshw,dmidecode,qemu-utils,gdisk,parted,'
-    'fdisk,dosfstools,e2fsprogs,bsdextrautils,base-passwd,libc-bin'
+    'fdisk,dosfstools,e2fsprogs,bsdextrautils,base-passwd,libc-bin,efibootmgr'
 )
-_MODULES = ('virtio_pci', 'virtio_blk', 'virtio_net', 'ext4', 'overlay')
+_MODULES = (
+    *('virtio_pci', 'virtio_blk', 'virtio_net', 'ext4', 'overlay'),
+    # To enter the deployed system among UEFI's boot options.
+    *('efivarfs', 'vfat', 'nls_cp437', 'nls_ascii'),
+)
 _SITE_PACKAGES = 'opt/agent'
 
 _EARLY_INIT = """\
 #!/busybox sh
-for module in /modules/*; do /busybox insmod $module; done
+for module in /modules/*; do /busybox insmod $module 2>/dev/null; done
 /busybox mkdir -p /dev /lower /memory /new
 /busybox mount -t devtmpfs dev /dev
 /busybox mount -t ext4 -o ro /dev/vdb /lower
@@ -55,6 +59,7 @@ mkdir -p /proc /sys /dev /run /tmp /var/log /etc/ipa-rescue-config
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
+[ ! -d /sys/firmware/efi ] || mount -t efivarfs efivarfs /sys/firmware/efi/efivars
 ip link set lo up
 ip link set eth0 up
 busybox udhcpc -i eth0 -f -q -t 0 -T 1 -s /usr/local/bin/use-lease
@@ -112,7 +117,7 @@ def cached(say: Callable[[str], None] = print) -> Ramdisk:
     """
     # Any change to this file makes a new ramdisk.
     recipe = hashlib.sha256(pathlib.Path(__file__).read_bytes()).hexdigest()[:12]
-    folder = guest.cache_folder() / f'agent-{recipe}'
+    folder = packages.cache_folder() / f'agent-{recipe}'
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (folder.parent / 'agent.lock').open('w') as lock:
         # Of labs that start together, one builds and the others wait.

@@ -10,6 +10,7 @@ import uuid
 
 import psutil
 
+from ironic_netboot.lab import boards
 from ironic_netboot.lab import client
 from ironic_netboot.lab import machine
 from ironic_netboot.lab import network
@@ -31,7 +32,12 @@ class Server(process.Process):
     """The process is the BMC, which starts and kills QEMU."""
 
     def __init__(
-        self, folder: pathlib.Path, bridge: network.Bridge, agent: ramdisk.Ramdisk
+        self,
+        folder: pathlib.Path,
+        bridge: network.Bridge,
+        agent: ramdisk.Ramdisk,
+        board: boards.Board | None = None,
+        http_boot: bool = False,
     ) -> None:
         folder.mkdir()
         self.mac = client.random_mac()
@@ -45,11 +51,16 @@ class Server(process.Process):
         self._power_log.touch()
         #: While this file exists, the machine powers on and runs no instruction.
         self.hang_flag = folder / 'hang'
-        self._vm = machine.Machine('console', folder, [self.mac], bridge)
+        uefi = machine.Firmware.UEFI_HTTP if http_boot else machine.Firmware.UEFI_PXE
+        firmware = uefi if board else machine.Firmware.BIOS
+        self._vm = machine.Machine(
+            'console', folder, [self.mac], bridge, firmware, board
+        )
         self._vm.log_path.touch()
         spec = {
             'uuid': self._uuid,
             'mac': self.mac,
+            'secure_boot': bool(board and board.secure_boot),
             'host': self.endpoint.host,
             'port': self.endpoint.port,
             'power_log': str(self._power_log),

@@ -12,6 +12,7 @@ import uuid
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import urls
+from ironic_netboot.lab import boards
 from ironic_netboot.lab import client
 from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
@@ -57,6 +58,10 @@ _SETTINGS: host.Settings = {
     # A node of the ramdisk deploy interface boots from the network while active.
     'netboot': {'extra_states': 'active'},
 }
+_SECURE_BOOT: host.Settings = {
+    'DEFAULT': {'enabled_boot_interfaces': 'pxe'},
+    'deploy': {'default_boot_mode': 'uefi'},
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +74,10 @@ class Layout:
     #: Ironic without the plug-in. DHCP then names the node's own conductor.
     stock: bool = False
     settings: host.Settings = dataclasses.field(default_factory=dict)
+    #: A UEFI server that enforces it, on the boot interface ``pxe``.
+    secure_boot: bool = False
+    #: With ``secure_boot``: its firmware fetches shim by HTTP, and not by PXE.
+    http_boot: bool = False
 
 
 class Site(contextlib.ExitStack):
@@ -82,6 +91,7 @@ class Site(contextlib.ExitStack):
         super().__init__()
         self.layout = layout
         self.say = say
+        self._board = boards.Board(secure_boot=True) if layout.secure_boot else None
 
     def __enter__(self) -> Self:
         try:
@@ -95,16 +105,27 @@ class Site(contextlib.ExitStack):
         if not importlib.util.find_spec('sushy_tools'):
             raise exception.LabError('the BMC is missing: pip install sushy-tools')
         agent = ramdisk.cached(self.say)
+        kinds, settings = [], _SETTINGS
+        if self._board:
+            self._board.download()
+            kinds = [self._board]
+            settings = host.merge(_SETTINGS, site.board_settings(kinds), _SECURE_BOOT)
         self.say('Starting the servers in a network namespace of their own.')
         self.cluster = self.enter_context(
-            site.isolated_cluster(settings=_SETTINGS, transport=self.layout.transport)
+            site.isolated_cluster(settings=settings, transport=self.layout.transport)
         )
         self.callback(self._keep_logs)
         assert isinstance(self.cluster.network, network.Bridge)
         self.bridge = self.cluster.network
         self.balancer = network.Endpoint(self.bridge.host_address(2), 6385)
         self.server = self.enter_context(
-            server.Server(self.cluster.folder / 'server', self.bridge, agent)
+            server.Server(
+                self.cluster.folder / 'server',
+                self.bridge,
+                agent,
+                self._board,
+                self.layout.http_boot,
+            )
         )
         self._publish_images(agent)
         self._start_hosts()
@@ -119,8 +140,10 @@ class Site(contextlib.ExitStack):
             root_script,
             '--hooks-dir',
             str(kea_releases.INSTALLED.hooks_dir),
+            kinds=kinds,
         )
-        self.say(f'Kea is up, and sends every machine to {root_script}.')
+        target = 'shim and GRUB' if self._board else root_script
+        self.say(f'Kea is up, and sends every machine to {target}.')
 
     def _publish_images(self, agent: ramdisk.Ramdisk) -> None:
         """Serve them as a site's image store does, from no conductor's host."""
@@ -132,7 +155,7 @@ class Site(contextlib.ExitStack):
             f'{store.url}/{agent.kernel.name}', f'{store.url}/{agent.initramfs.name}'
         )
         self.linux_images = guest.linux_images(folder, agent.kernel)
-        self.image = image.Image(folder)
+        self.image = image.Image(folder, self._board)
         self.image_url = f'{store.url}/{self.image.path.name}'
         self.image_store = self.enter_context(
             servers.nginx(
@@ -205,6 +228,7 @@ class Site(contextlib.ExitStack):
             self.server.mac,
             uuid=process.wait_for(self._undisputed_uuid, 'the hash rings to agree'),
             driver='redfish',
+            properties={'capabilities': 'secure_boot:true'} if self._board else {},
             driver_info=self.server.driver_info | {'kernel_append_params': arguments},
         )
         name = self.cluster.client().show(self.node)['conductor']

@@ -18,7 +18,9 @@ _OPERATIONS = (
 )
 
 
-def run(conductors: int, fault: faults.Fault | None, keep: bool) -> None:
+def run(
+    conductors: int, fault: faults.Fault | None, keep: bool, secure_boot: bool = False
+) -> None:
     """Return only if the machine's disk holds the image, and has booted."""
     if fault and conductors < 2:
         raise exception.LabError('--kill-at needs --conductors 2 or more')
@@ -27,7 +29,8 @@ def run(conductors: int, fault: faults.Fault | None, keep: bool) -> None:
     say = timeline.Timeline(functools.partial(print, flush=True))
     with contextlib.ExitStack() as stack:
         stack.callback(say, 'Removed everything that the lab started.')
-        where = stack.enter_context(site.Site(site.Layout(conductors), say))
+        layout = site.Layout(conductors, secure_boot=secure_boot)
+        where = stack.enter_context(site.Site(layout, say))
         operator = operations.Operator(where)
         try:
             for operation in _OPERATIONS:

@@ -103,6 +103,30 @@ class ImagePasswordTest(deploy_base.DeployTestCase):
         )
 
 
+class SecureBootTest(deploy_base.DeployTestCase):
+    def check(self, operation):
+        self.start_site(secure_boot=True)
+        self.assert_survives(operation, Fault(Moment.SCRIPT))
+        self.assertEqual(1, len(self.site.api.takeovers(self.site.node)))
+        self.assertIn('UEFI Secure Boot is enabled', self.site.server.console())
+
+    def test_inspection(self):
+        self.check(Operation.INSPECTION)
+
+    def test_deployment(self):
+        self.check(Operation.DEPLOYMENT)
+
+
+class DarkAfterHttpBootTest(deploy_base.DeployTestCase):
+    def test_ironic_restarts_a_grub_that_waits_for_ever(self):
+        retry = {'boot_retry_timeout': 120, 'boot_retry_check_interval': 10}
+        self.start_site(secure_boot=True, http_boot=True, settings={'pxe': retry})
+        with self.explained():
+            self.operator.perform(Operation.DEPLOYMENT, Fault(Moment.KERNEL, Loss.DARK))
+            logs = ''.join(each.ironic.log() for each in self.site.hosts)
+            self.assertIn('retrying boot', logs)
+
+
 class CommandTest(unittest.TestCase):
     """``ironic-netboot lab --deploy`` as a user runs it."""
 

@@ -44,7 +44,7 @@ class TestCase(db_base.DbTestCase):
             auth_strategy='noauth',
             rpc_transport='none',
             host='conductor-a',
-            enabled_boot_interfaces=['ipxe', 'http-ipxe', 'pxe', 'fake'],
+            enabled_boot_interfaces=['ipxe', 'http-ipxe', 'pxe', 'http', 'fake'],
         )
         self.config(group='dhcp', dhcp_provider='none')
         self.config(group='api', middleware=['netboot'])

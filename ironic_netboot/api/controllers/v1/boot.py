@@ -1,4 +1,4 @@
-"""``GET /v1/boot/<MAC>/<NAME>``, and beside it ``boot.ipxe`` and ``health``."""
+"""``GET /v1/boot/<MAC>/<NAME>``, and beside it the root scripts and ``health``."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from wsme.rest import args as wsme_args
 from ironic_netboot.api import types
 from ironic_netboot.conf import urls
 from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import grub_answers
 from ironic_netboot.drivers.modules import ipxe_guard
 from ironic_netboot.serving import root_script
 from ironic_netboot.serving import scripts
@@ -31,6 +32,10 @@ class BootController:
         # Left alone, pecan would look each segment up as an attribute.
         if segments == [urls.ROOT_SCRIPT_NAME]:
             return self.get_root_script, []
+        if request.path_info == urls.GRUB_ROOT_PATH:
+            return self.get_grub_root, []
+        if request.path_info == urls.GRUB_PROBE_PATH:
+            return self.get_grub_probe, []
         if request.path_info == urls.HEALTH_PATH:
             return self.get_health, []
         if len(segments) == 2 and all(segments):
@@ -42,9 +47,19 @@ class BootController:
         return self._root_script.get()
 
     @pecan.expose(content_type='text/plain')
+    def get_grub_root(self, request: pecan.Request, response: pecan.Response) -> str:
+        return self._root_script.for_grub()
+
+    @pecan.expose(content_type='text/plain')
     def get_health(self, request: pecan.Request, response: pecan.Response) -> str:
         self._node_scripts.check_database(RequestContext(is_public_api=True))
         return 'OK\n'
+
+    @pecan.expose(content_type='text/plain')
+    def get_grub_probe(self, request: pecan.Request, response: pecan.Response) -> str:
+        # GRUB takes an answer that is too slow for a 404, unless this is slow too.
+        self._node_scripts.check_database(RequestContext(is_public_api=True))
+        return grub_answers.UP
 
     # Not wsexpose: it renders only JSON and XML, and tells clients their faults.
     @pecan.expose(content_type='text/plain')

@@ -68,6 +68,24 @@ class TestConfigCommand(testtools.TestCase):
             if each['name'] != infiniband.CLASS
         }
 
+    @ddt.data(
+        ('x86_64', 'bootx64.efi', 'arm.efi'),
+        ('aarch64', 'snponly.efi', 'bootaa64.efi'),
+        ('x86_64, aarch64', 'bootx64.efi', 'bootaa64.efi'),
+    )
+    @ddt.unpack
+    def test_shim_or_ipxe_for_each_architecture(self, architectures, x64, arm64):
+        self.configure(
+            'ipxe_bootfile_name_by_arch = aarch64:arm.efi\n'
+            f'[netboot]\nshim_architectures = {architectures}'
+        )
+        files = self.boot_files()
+        self.assertEqual(
+            ['undionly.kpxe', x64, arm64, f'http://files:8080/{x64}'],
+            [files[name] for name in ('pxe-bios', 'pxe-x64', 'pxe-arm64', 'http-x64')],
+        )
+        self.assertIn('grub_use_boot_config_api is off', self.command()[2])
+
     def assert_refused(self, cause, *flags, network=IPV4):
         status, out, err = self.command(*flags, network=network)
         self.assertNotEqual(0, status)

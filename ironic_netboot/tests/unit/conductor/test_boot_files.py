@@ -99,11 +99,6 @@ class RecordingTest(HolderTestCase):
         self.call_interface(node, 'clean_up_ramdisk')
         self.assertIsNone(holder.stored(node).conductor)
 
-    def test_plain_pxe_is_left_alone(self):
-        node = self.make_node('cleaning', script=None, boot_interface='pxe')
-        self.call_interface(node, 'prepare_ramdisk', {})
-        self.assertNotIn(holder.KEY, node.driver_internal_info)
-
     def test_a_failed_prepare_leaves_nothing_to_serve(self):
         node = self.make_node('cleaning', script=None)
         self.download.side_effect = OSError

@@ -97,6 +97,28 @@ class TranslationTest(base.ProviderTestCase):
         boot = Boot('http://files:8080/bootx64.efi', http=True)
         self.assertEqual((boot, boot), self.boots('http'))
 
+    def test_shim_points_at_no_conductor_once_grub_uses_the_api(self):
+        self.config(group='netboot', grub_use_boot_config_api=True)
+        self.assertEqual(
+            (
+                over_tftp('bootx64.efi', None, '192.0.2.5'),
+                Boot('tftp://[2001:db8::5]/bootx64.efi'),
+            ),
+            self.boots('pxe'),
+        )
+
+    def test_shim_by_http_keeps_its_folder_but_not_the_conductors(self):
+        self.config(group='netboot', grub_use_boot_config_api=True)
+        self.config(group='deploy', http_url='http://files/ironic')
+        self.config(group='pxe', uefi_pxe_bootfile_name='x64/shim.efi')
+        boot = Boot('http://loaders/efi/x64/shim.efi', http=True)
+        self.assertEqual((boot, boot), self.boots('http'))
+
+    def test_pxelinux_always_stays_with_its_conductor(self):
+        self.config(group='netboot', grub_use_boot_config_api=True)
+        options = [option('67', 'pxelinux.0'), option('255', '192.0.2.11')]
+        self.assertEqual('192.0.2.11', str(self.boots('pxe', options)[0].next_server))
+
     def test_without_the_api(self):
         self.config(group='pxe', ipxe_use_boot_config_api=False)
         self.assertEqual(

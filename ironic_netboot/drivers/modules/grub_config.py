@@ -1,0 +1,105 @@
+"""The GRUB boot format: the functions of ``formats.Handler``."""
+
+import functools
+import os
+import pathlib
+import re
+
+from ironic.common import exception
+from ironic.common import pxe_utils
+from ironic.common import utils as ironic_utils
+from ironic.conductor.task_manager import TaskManager
+from ironic.drivers import utils as driver_utils
+from ironic.drivers.base import BootInterface
+
+from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import formats
+from ironic_netboot.drivers.modules import grub_files
+from ironic_netboot.drivers.modules import grub_script
+from ironic_netboot.drivers.modules import rebuild
+from ironic_netboot.drivers.modules import script_file
+
+__all__: list[str] = []
+
+_PXELINUX = re.compile(rb'^[ \t]*label[ \t]', re.IGNORECASE | re.MULTILINE)
+# Ironic replaces this line when it prepares an instance.
+_BOOTS_AGENT = re.compile(rb'^(?:set )?default=.?deploy\b', re.MULTILINE)
+
+images = rebuild.images
+write_script = rebuild.write_script
+publish = grub_files.publish
+downloads = grub_script.downloads
+
+
+def roots() -> list[str]:
+    return [CONF.pxe.tftp_root, CONF.deploy.http_root]
+
+
+def script_path(node_uuid: str) -> str:
+    # The interface "http" has it there too.
+    return pxe_utils.get_pxe_config_file_path(node_uuid, ipxe_enabled=False)
+
+
+def _has(pattern: re.Pattern[bytes], path: str) -> bool:
+    with open(path, 'rb', buffering=0) as file:
+        return bool(pattern.search(file.read(script_file.MAX_BYTES)))
+
+
+def is_for_another_loader(path: str) -> bool:
+    """For a BIOS node, the same interface writes pxelinux's file to the same path."""
+    try:
+        return _has(_PXELINUX, path)
+    except OSError:
+        # Whoever goes on to read it reports the cause.
+        return False
+
+
+def boots_agent(node_uuid: str) -> bool:
+    return _has(_BOOTS_AGENT, script_path(node_uuid))
+
+
+def check(text: str) -> str:
+    script_file.check_size(len(text.encode()))
+    return text
+
+
+def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
+    """Return a script made from the one that Ironic prepared on this host."""
+    node, path = task.node, script_path(task.node.uuid)
+    if formats.of_node(node) is not formats.GRUB:
+        # A vendor's subclass inherits this method, but gets no holder record.
+        raise exception.UnsupportedDriverExtension(
+            driver=node.driver, extension='get_boot_config'
+        )
+    if name != formats.GRUB.file_name:
+        raise exception.NotFound(f'the boot interface has no file named {name!r}')
+    if is_for_another_loader(path):
+        raise exception.NotFound(f'{path} is for pxelinux, not for GRUB')
+    pasted = (
+        driver_utils.get_kernel_append_params(node, CONF.pxe.kernel_append_params),
+        node.instance_info.get('ramdisk_kernel_arguments'),
+        CONF.inspector.extra_kernel_params,
+    )
+    convert = functools.partial(
+        grub_script.convert,
+        locate=functools.partial(grub_files.locate, node.uuid),
+        pasted=[str(each) for each in pasted if each],
+    )
+    return script_file.read(path, convert)
+
+
+def remove(task: TaskManager) -> None:
+    """Unlike Ironic's own function, this asks no DHCP server for addresses.
+
+    So the links that are named after the node's leases stay, and lead nowhere.
+    """
+    root, uuid = pathlib.Path(CONF.pxe.tftp_root), task.node.uuid
+    for port in task.ports:
+        mac = port.address.replace(':', '-').lower()
+        links = [root / f'{port.address}.conf', root / f'grub.cfg-01-{mac}']
+        links += [
+            root / CONF.pxe.pxe_config_subdir / f'{x}-{mac}' for x in ('01', '20')
+        ]
+        for link in links:
+            ironic_utils.unlink_without_raise(link)
+    script_file.remove_folders([os.path.join(each, uuid) for each in roots()])

@@ -1,0 +1,84 @@
+"""Where a machine fetches the files that Ironic's grub.cfg names.
+
+Ironic names them from ``tftp_root``, for a GRUB that came from this conductor. Ours may
+have come from anywhere, so each path gets this conductor's own server.
+"""
+
+import contextlib
+import os
+import pathlib
+from urllib import parse
+
+from ironic.common import pxe_utils
+from oslo_log import log
+from oslo_utils import netutils
+
+from ironic_netboot.conf import CONF
+from ironic_netboot.drivers.modules import grub_places
+
+__all__: list[str] = []
+
+LOG = log.getLogger(__name__)
+
+#: In http_root. It has a link to each node's folder in tftp_root.
+LINKS = 'netboot-tftp'
+
+
+def _link(node_uuid: str) -> pathlib.Path:
+    return pathlib.Path(CONF.deploy.http_root, LINKS, node_uuid)
+
+
+def _web_server() -> str:
+    try:
+        return grub_places.of_url((CONF.deploy.http_url or '').rstrip('/'))
+    except ValueError as error:
+        raise ValueError(f'[deploy]http_url will not do: {error}') from None
+
+
+def _tftp_server() -> str:
+    server = CONF.pxe.tftp_server or ''
+    if int(CONF.pxe.ip_version) == 6 and ':' not in server:
+        server = CONF.my_ipv6 or server
+    return grub_places.of_url(f'tftp://{netutils.escape_ipv6(server)}')
+
+
+def _wants_links() -> bool:
+    options = CONF.netboot
+    if options.grub_use_boot_config_api and options.grub_download_protocol == 'http':
+        with contextlib.suppress(ValueError):
+            return bool(_web_server())
+    return False
+
+
+def publish(node_uuid: str) -> None:
+    """Let the web server reach the node's folder: TFTP is slow for a ramdisk."""
+    link, folder = _link(node_uuid), pathlib.Path(CONF.pxe.tftp_root, node_uuid)
+    try:
+        if not (folder.is_dir() and _wants_links()):
+            link.unlink(missing_ok=True)
+        elif not link.is_dir():
+            link.unlink(missing_ok=True)
+            pxe_utils.ensure_tree(link.parent)
+            # Relative, for a web server that has both folders mounted elsewhere.
+            link.symlink_to(os.path.relpath(folder.resolve(), link.parent.resolve()))
+    except OSError as error:
+        LOG.warning('Cannot change %s, so GRUB uses TFTP: %s', link, error.strerror)
+
+
+def locate(node_uuid: str, path: str) -> str:
+    """Return the file's place, or raise ValueError."""
+    tftp_root, http_root = (
+        pathlib.Path(os.path.abspath(each))
+        for each in (CONF.pxe.tftp_root, CONF.deploy.http_root)
+    )
+    # Some TFTP servers take a file's whole path.
+    inner = path if pathlib.Path(path).is_relative_to(tftp_root) else path.lstrip('/')
+    file = pathlib.Path(os.path.normpath(tftp_root / inner))
+    if not file.is_relative_to(tftp_root):
+        if not file.is_relative_to(http_root):
+            raise ValueError('that is outside [pxe]tftp_root and [deploy]http_root')
+        return f'{_web_server()}/{parse.quote(str(file.relative_to(http_root)))}'
+    name = file.relative_to(tftp_root)
+    if name.parts[:1] == (node_uuid,) and _link(node_uuid).is_dir() and _wants_links():
+        return f'{_web_server()}/{LINKS}/{parse.quote(str(name))}'
+    return f'{_tftp_server()}/{name}'
