@@ -28,6 +28,7 @@ from ironic_netboot.lab import servers
 
 CLIENTS = 8
 ROUNDS = 5
+PAIRS = 12
 PER_ROUND = 200
 SMALL, LARGE = 1000, 10000
 RANDOM_REQUESTS = 100_000
@@ -36,6 +37,11 @@ MB = 1024 * 1024
 
 def script(machine: fleet.Machine) -> load.Request:
     return load.Request(f'/v1/boot/{machine.mac}/boot.ipxe', 200, machine.uuid)
+
+
+def grub_script(machine: fleet.Machine) -> load.Request:
+    kernel = f'/netboot-tftp/{machine.uuid}/deploy_kernel'
+    return load.Request(f'/v1/boot/{machine.mac}/grub.cfg', 200, kernel)
 
 
 def lookup(machine: fleet.Machine) -> load.Request:
@@ -153,6 +159,28 @@ class Benchmark:
         self.goals.check(
             'the listener serves 4 times the rate of /v1/lookup',
             rates['listener'] >= 4 * rates['/v1/lookup'],
+        )
+
+    def formats(self) -> None:
+        on_grub = fleet.Fleet(self.site, self.conductors, grub=True)
+        on_grub.grow_to(SMALL)
+        rates: list[tuple[float, float]] = []
+        # In pairs, so that a slow spell of the machine hits both alike.
+        for _ in range(1 + PAIRS):
+            ipxe = self.scripts(random.sample(self.fleet.machines[:SMALL], PER_ROUND))
+            batch = map(grub_script, random.sample(on_grub.machines, PER_ROUND))
+            rates.append((ipxe.rate, self.send(self.listener, list(batch)).rate))
+        # The first pair only warms up.
+        del rates[0]
+        low, ratio, high = statistics.quantiles(grub / ipxe for ipxe, grub in rates)
+        ipxe_rate, grub_rate = map(statistics.median, zip(*rates, strict=True))
+        print(
+            f'\n{CLIENTS} clients on the listener, median of {PAIRS} pairs of rounds\n'
+            f'  boot.ipxe {ipxe_rate:.0f} per s, grub.cfg {grub_rate:.0f} per s; '
+            f'ratio {ratio:.2f}, with quartiles {low:.2f} and {high:.2f}'
+        )
+        self.goals.check(
+            'grub.cfg is within 20% of the rate of boot.ipxe', ratio >= 0.8
         )
 
     def cost(self) -> float:
@@ -285,7 +313,7 @@ class Benchmark:
 
 
 def main() -> int:
-    steps = ['storm', 'scale', 'compare', 'unknown_macs']
+    steps = ['storm', 'scale', 'compare', 'formats', 'unknown_macs']
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         '--only', action='append', choices=steps, help='may be repeated'
@@ -298,7 +326,10 @@ def main() -> int:
         'two conductors on JSON-RPC and MariaDB'
     )
     with cluster.Cluster(
-        settings={'DEFAULT': {'hash_ring_reset_interval': 15}}
+        settings={
+            'DEFAULT': {'hash_ring_reset_interval': 15},
+            'netboot': {'grub_use_boot_config_api': True},
+        }
     ) as site:
         benchmark = Benchmark(site)
         for step in args.only or steps:

@@ -41,16 +41,19 @@ def _copy_row(
 
 
 class Fleet:
-    def __init__(self, site: cluster.Cluster, conductors: list[host.Host]) -> None:
+    def __init__(
+        self, site: cluster.Cluster, conductors: list[host.Host], grub: bool = False
+    ) -> None:
+        self._grub = grub
         self.machines: list[Machine] = []
         self._site = site
         self._models = []
         api = site.client()
         for conductor in conductors:
-            name = f'model-{conductor.number}'
-            node = api.enrol_on(
-                conductor.name, name, guest.script_images(site.images, name)
-            )
+            interface = 'pxe' if grub else 'ipxe'
+            name = f'model-{interface}-{conductor.number}'
+            images = guest.script_images(site.images, name)
+            node = api.enrol_on(conductor.name, name, images, boot_interface=interface)
             api.begin(node, 'clean')
             self._models.append((node, conductor))
 
@@ -62,7 +65,7 @@ class Fleet:
             while (number := len(self.machines)) < size:
                 model, holder = self._models[number % len(self._models)]
                 node_row, port_row = rows[number % len(self._models)]
-                mac = '02:00:' + number.to_bytes(4).hex(':')
+                mac = f'02:0{self._grub:d}:' + number.to_bytes(4).hex(':')
                 machine = Machine(str(uuid.uuid4()), mac, holder)
                 script = self._copy_files(model, machine)
                 info = json.loads(str(node_row['driver_internal_info']))
@@ -97,10 +100,12 @@ class Fleet:
         return rows + list(cursor.fetchall())
 
     def _copy_files(self, model: client.Node, machine: Machine) -> bytes:
-        source, target = (
-            machine.holder.script_path(each.uuid) for each in (model, machine)
-        )
+        holder = machine.holder
+        root = holder.tftp_root if self._grub else holder.http_root
+        source, target = (root / each.uuid / 'config' for each in (model, machine))
         target.parent.mkdir()
+        if self._grub:
+            (holder.http_root / 'netboot-tftp' / machine.uuid).symlink_to(target.parent)
         for image in source.parent.glob('deploy_*'):
             os.link(image, target.with_name(image.name))
         target.write_text(source.read_text().replace(model.uuid, machine.uuid))
