@@ -1,0 +1,1 @@
+"""The recipes against the real deployers. Only ``make test-deployers`` runs these."""
