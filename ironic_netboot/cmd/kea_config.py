@@ -57,9 +57,9 @@ def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         hooks_dir = args.hooks_dir and hooks.choose(args.hooks_dir)
         return kea_dnsmasq.print_config(args, hooks_dir)
     for name, flag in kea_dnsmasq.OWN_FLAGS.items():
-        if getattr(args, name):
+        if getattr(args, name) and not (name == 'strict' and args.keep_dnsmasq):
             parser.error(f'{flag} needs --from-dnsmasq')
-    needed = ('interface', 'subnet', 'pool')
+    needed = ('interface', 'subnet', *(() if args.keep_dnsmasq else ('pool',)))
     if missing := [f'--{name}' for name in needed if getattr(args, name) is None]:
         parser.error(f'the following arguments are required: {", ".join(missing)}')
     return _print_config(args)
@@ -194,7 +194,9 @@ def _parse_relayed_subnet(text: str) -> addresses.Subnet:
 def _print_config(args: argparse.Namespace) -> int:
     request = Request(
         interface=args.interface,
-        subnet=addresses.Subnet(args.subnet, tuple(args.pool), tuple(args.router)),
+        subnet=addresses.Subnet(
+            args.subnet, tuple(args.pool or ()), tuple(args.router)
+        ),
         relayed_subnets=tuple(args.relayed_subnet),
         dns_servers=tuple(args.dns_server),
         ha_peers=tuple(args.ha_peer),
@@ -204,6 +206,9 @@ def _print_config(args: argparse.Namespace) -> int:
         listen_address=args.listen_address,
         site=kea_site.options_of(args),
         hosts=tuple(args.hosts),
+        keep_dnsmasq=args.keep_dnsmasq,
+        no_router=args.no_router,
+        strict=args.strict,
         state_dir=args.state_dir,
         hooks_dir=args.hooks_dir,
         tftp_server=args.tftp_server,

@@ -54,6 +54,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='answer only the machines in --hosts, or in the host database',
     )
+    group.add_argument(
+        '--keep-dnsmasq',
+        type=pathlib.Path,
+        metavar='FILE',
+        help="take the ranges, hosts and options that no flag gives from dnsmasq's "
+        'files, but not their boot files',
+    )
+    group.add_argument(
+        '--no-router',
+        action='store_true',
+        help='name no router, even if --keep-dnsmasq would',
+    )
 
 
 def options_of(args: argparse.Namespace) -> site_options.SiteOptions:

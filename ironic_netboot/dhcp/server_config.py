@@ -9,6 +9,7 @@ from ironic_netboot.common import exception
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
+from ironic_netboot.dnsmasq import kept
 from ironic_netboot.dnsmasq import known_hosts
 from ironic_netboot.dnsmasq.report import Kind
 from ironic_netboot.kea import addresses
@@ -33,7 +34,9 @@ def build(request: Request) -> tuple[Json, list[str]]:
     built = config.build(server)
     [daemon] = built.values()
     notes = list(_notes(request, server))
-    if request.hosts:
+    if request.keep_dnsmasq:
+        notes += _keep_dnsmasq(daemon, server, request)
+    elif request.hosts:
         notes += _add_hosts(daemon, server, request.hosts)
     if request.http_socket:
         login_file = request.http_login_file
@@ -63,6 +66,17 @@ def _add_hosts(
     return [
         str(each) for each in remarks if each.serious or each.kind is not Kind.DIFFERS
     ]
+
+
+def _keep_dnsmasq(daemon: Json, server: config.Server, request: Request) -> list[str]:
+    assert request.keep_dnsmasq is not None
+    remarks = kept.add_to(
+        daemon, server, request.keep_dnsmasq, request.hosts, request.no_router
+    )
+    serious = [str(each) for each in remarks if each.serious]
+    if serious and request.strict:
+        raise exception.InvalidConfiguration(f'--strict refuses {"; ".join(serious)}')
+    return [str(each) for each in remarks if not each.serious] + serious
 
 
 def _login(file: pathlib.Path | None) -> tuple[str, str] | None:
@@ -99,7 +113,12 @@ def _check_database_flags(request: Request) -> None:
             "--hosts would hide the provider's reservations: put the hosts in the "
             'database of [kea]hosts_connection'
         )
-    if request.site.known_only and not (request.hosts or database):
+    if request.keep_dnsmasq and database:
+        raise exception.InvalidConfiguration(
+            '--keep-dnsmasq does not go with [kea]hosts_connection'
+        )
+    has_hosts = request.hosts or request.keep_dnsmasq or database
+    if request.site.known_only and not has_hosts:
         raise exception.InvalidConfiguration(
             '--known-only needs --hosts or [kea]hosts_connection, or Kea would answer '
             'nobody'

@@ -46,7 +46,20 @@ def convert(
     hooks_dir: pathlib.Path | None = None,
 ) -> tuple[Json, list[Remark]]:
     """Without ``version``, take IPv4 unless the file has only IPv6 ranges."""
-    lines = files.read(path)
+    return convert_lines(
+        files.read(path), path, version, server_links, state_dir, hooks_dir
+    )
+
+
+def convert_lines(
+    lines: Sequence[Line],
+    path: pathlib.Path,
+    version: int | None = None,
+    server_links: Sequence[links.Link] = (),
+    state_dir: pathlib.PurePath | None = None,
+    hooks_dir: pathlib.Path | None = None,
+) -> tuple[Json, list[Remark]]:
+    """The same, for lines that were read from ``path``."""
     range_lines = [line for line in lines if line.name == 'dhcp-range']
     versions = set(map(ranges.version_of, range_lines))
     if not versions or (version and version not in versions):

@@ -26,6 +26,9 @@ class Request:
     listen_address: addresses.Address | None = None
     site: site_options.SiteOptions = site_options.NONE
     hosts: tuple[pathlib.Path, ...] = ()
+    keep_dnsmasq: pathlib.Path | None = None
+    no_router: bool = False
+    strict: bool = False
     state_dir: pathlib.Path | None = None
     hooks_dir: pathlib.Path | None = None
 
@@ -54,6 +57,16 @@ class Request:
         if self.http_login_file and not self.http_socket:
             raise exception.InvalidConfiguration(
                 '--http-login-file needs --http-socket'
+            )
+        if self.no_router and self.subnet.routers:
+            raise exception.InvalidConfiguration(
+                '--no-router does not go with --router'
+            )
+        if self.keep_dnsmasq and (
+            self.version == 6 or self.ha_mode == ha.LOAD_BALANCING
+        ):
+            raise exception.InvalidConfiguration(
+                '--keep-dnsmasq is for IPv4, on one server or a hot-standby pair'
             )
 
     @property
