@@ -77,6 +77,10 @@ def in_order(boots: Sequence[Boot], report: Report) -> list[tuple[Boot, bool]]:
             )
             continue
         menus.append(each)
+        certain = [e for e in rivals if e.texts and set(e.tags) <= set(each.tags)]
+        if is_uefi and certain == [each]:
+            reason = 'where it is the only file that fits, dnsmasq sends UEFI none'
+            report.add(each.line, Kind.DIFFERS, reason, serious=True)
         if rivals[0] is not each:
             reason = 'Kea has no PXE menu: a client boots the first entry that fits it'
             report.add(each.line, Kind.DIFFERS, reason)

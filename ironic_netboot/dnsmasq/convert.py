@@ -176,6 +176,7 @@ class _Site:
         for wire in (each for each in self._wires if len(each.subnets) > 1):
             for subnet in wire.subnets:
                 self._hosts.remark_on_late_classes(subnet.network, whole)
+        self._hosts.remark_on_hidden_ids()
         served = self._served(tests)
         self._answers.remark_on_unused()
         rules = list(self._classes.values())
@@ -216,6 +217,9 @@ class _Site:
             if len(entries) == 1:
                 found[key].append(entries[0] | place)
             else:
+                # Among subnets with the same guard, Kea begins with the one from which
+                # it leased last. dnsmasq always begins with the first.
+                entries[0]['client-class'] = 'ALL'
                 name = str(wire.subnets[0].network)
                 found['shared-networks'].append({'name': name, **place, key: entries})
         return found
@@ -283,7 +287,7 @@ class _Site:
                 self._report.add(each.line, Kind.DIFFERS, reason)
             guard = {}
             if test != ex.TRUE:
-                name = f'{each.line.name}-{len(self._guards) + 1}'
+                name = f'pool-{len(self._guards) + 1}'
                 guard['client-class'] = self._guards.setdefault(test, name)
             pools += [
                 {'pool': part} | guard for part in ranges.without(each.pool, taken)

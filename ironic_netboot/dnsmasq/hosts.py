@@ -259,7 +259,11 @@ class Hosts:
 
         ``dropped`` is the text of all the tests that decide whom Kea ignores.
         """
-        for host in self._hosts[network].values():
+        for key, host in self._hosts[network].items():
+            anywhere = self._hosts[None].get(key)
+            if anywhere and (anywhere.sets or anywhere.lease or anywhere.ignored):
+                reason = f'in a shared network, it holds beside the line for {network}'
+                self._report.add(anywhere.line, Kind.DIFFERS, reason, serious=True)
             names = (each['name'] for each in self._classes_of(host))
             if any(ex.member(name) in dropped for name in names):
                 reason = 'in a shared network, it has no part in whom Kea ignores'
@@ -267,6 +271,15 @@ class Hosts:
             if host.lease:
                 reason = "in a shared network, it gets its subnet's lease time"
                 self._report.add(host.line, Kind.DIFFERS, reason)
+
+    def remark_on_hidden_ids(self) -> None:
+        """dnsmasq prefers a line with the client's id, and Kea one with an address."""
+        for (kind, value), host in self._hosts[None].items():
+            # The usual ids end in the MAC.
+            places = self._places.get(('hw-address', value[-17:]), ())
+            if kind != 'hw-address' and any(places):
+                reason = f'Kea prefers the line that gives {value[-17:]} an address'
+                self._report.add(host.line, Kind.DIFFERS, reason, serious=True)
 
     def classes(self) -> list[Json]:
         found = (each for host in self._all() for each in self._classes_of(host))

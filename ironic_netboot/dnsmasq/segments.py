@@ -78,18 +78,16 @@ def gather(
 
 
 def _remark_on_order(segment: Segment, report: Report) -> None:
-    dynamic = [
-        each for subnet in segment.subnets for each in subnet.ranges if each.pool
-    ]
+    rivals = [each for subnet in segment.subnets for each in subnet.ranges]
     if segment.subnets[0].network.version == 6:
         reason = (
             'dnsmasq gives a client an address in each subnet of a link, Kea in one'
         )
     else:
-        dynamic = [each for each in dynamic if each.needs]
+        rivals = [each for each in rivals if each.pool and each.needs]
         reason = 'a client that tagged ranges of two subnets fit may join the other one'
-    for each in dynamic:
-        if each.network != dynamic[0].network:
+    for each in rivals:
+        if each.network != rivals[0].network:
             report.add(each.line, Kind.DIFFERS, reason, serious=True)
 
 

@@ -78,7 +78,9 @@ class RandomSites:
 
 
 class TestQuick(RandomSites, unittest.TestCase):
-    seeds, releases = range(32), ('Kea22', 'Kea30')
+    # The single ones have shared networks, rival hosts and UEFI menus.
+    seeds = (*range(32), 1003, 1170, 1228, 1262, 1402, 1439)
+    releases = ('Kea22', 'Kea30')
 
 
 class TestFirst250_matrix(RandomSites, unittest.TestCase):
