@@ -127,7 +127,8 @@ class ComparisonTest_matrix(neutron_kea.KeaTestCase):
 
         table = MANUAL.read_text().partition('.. list-table:: Answers')[2]
         rows = re.findall(r'(?m)^   \* - (.+)', re.split(r'\n\n(?=\S)', table)[0])
-        self.assertCountEqual(ROWS, rows[1:])
+        # The survey has no such client: kea/test_clients.py has.
+        self.assertCountEqual([*ROWS, 'A ROM with a small iPXE'], rows[1:])
         for release in (kea_releases.V3_0, kea_releases.INSTALLED):
             agent.kill()
             agent.start(neutron_kea.DRIVER, neutron_kea.settings(release))
