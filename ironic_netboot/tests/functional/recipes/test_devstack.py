@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 import unittest
 
 from ironic_netboot.common import exception
@@ -27,8 +28,15 @@ class ScriptTest(unittest.TestCase):
     def test_shellcheck(self):
         files = [path for path in DEVSTACK.rglob('*') if path.is_file()]
         self.assertIn(DEVSTACK / 'plugin.sh', files)
+        files += (recipes_base.CHECKOUT / 'ironic_netboot').rglob('devstack_*.sh')
         shellcheck = process.require_program('shellcheck', 'shellcheck')
         self.assertEqual('', process.run(shellcheck, '--external-sources', *files))
+
+    def test_setup_develop_finds_the_projects_name(self):
+        """It reads setup.cfg with awk, and dies without that file."""
+        project = tomllib.loads((recipes_base.CHECKOUT / 'pyproject.toml').read_text())
+        lines = (recipes_base.CHECKOUT / 'setup.cfg').read_text().splitlines()
+        self.assertIn(f'name = {project["project"]["name"]}', lines)
 
     def test_kea_needs_its_network(self):
         with self.assertRaisesRegex(exception.LabError, 'set NETBOOT_KEA_SUBNET in'):
