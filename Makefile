@@ -15,15 +15,17 @@ BENCHMARKS := boot_storm status dhcp conversion neutron host_loss
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
 MATRIX := _matrix\b
 FULL_TESTS := ^$(TESTS)\.full\.
-HOST_LOSS_TESTS := $(FULL_TESTS)test_(host_loss|stuck)\.
+HOST_LOSS_TESTS := $(FULL_TESTS)test_(host_loss|stuck|discovery)\.
+# And those that need the deployers' source.
+DEPLOYER_TESTS := ^$(TESTS)\.deployers\.
 
 # What an older Ironic runs, beside the unit tests: modules in tests/functional.
 IRONIC_TESTS := cmd/test_combined conductor/test_takeover
 IRONIC_TARGETS := $(OLDER_IRONICS:%=test-ironic-%)
 
 .PHONY: help run test test-full test-unit test-newest test-oldest test-ironic \
-	$(IRONIC_TARGETS) test-matrix test-release test-host-loss prepare lint docs samples \
-	constraints packages bench
+	$(IRONIC_TARGETS) test-matrix test-release test-host-loss test-deployers prepare lint \
+	docs samples constraints packages bench
 .PRECIOUS: $(VENV)-%/.has-test
 ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
@@ -37,6 +39,7 @@ help:
 	@echo 'make test-matrix  further Kea releases, databases and transports (ARGS=REGEX)'
 	@echo 'make test-release a cluster mixed with the last release, and the wheel'
 	@echo 'make test-host-loss  real deployments that lose a host, or are stuck (ARGS=REGEX)'
+	@echo 'make test-deployers  the recipes on real Bifrost, Metal3 and DevStack (ARGS=REGEX)'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
 	@echo 'make lint         ruff, mypy and import-linter'
@@ -61,7 +64,7 @@ test-unit: $(VENV)/.has-dev
 
 test-newest: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/newest \
-		--exclude-regex '$(MATRIX)|$(FULL_TESTS)' $(ARGS)
+		--exclude-regex '$(MATRIX)|$(FULL_TESTS)|$(DEPLOYER_TESTS)' $(ARGS)
 
 test-matrix: packages $(VENV)/.has-dev
 	tools/unpack-servers kea-2.6
@@ -76,6 +79,11 @@ test-release: packages $(VENV)/.has-dev
 test-host-loss: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/host-loss \
 		--exclude-regex '^(?!$(HOST_LOSS_TESTS))' $(ARGS)
+
+test-deployers: packages $(VENV)/.has-dev
+	$(if $(NETBOOT_DEPLOYERS),,$(error NETBOOT_DEPLOYERS must name a folder of clones))
+	WORKERS=$${WORKERS:-1} tools/run-tests $(VENV) $(RESULTS)/deployers \
+		--exclude-regex '^(?!$(DEPLOYER_TESTS))' $(ARGS)
 
 test-ironic: $(IRONIC_TARGETS)
 
