@@ -180,8 +180,11 @@ def haproxy(
 global
   maxconn 500
   log stdout local0
+  # GRUB knows this header only in its usual spelling.
+  h1-case-adjust content-length Content-Length
 defaults
   mode http
+  option h1-case-adjust-bogus-client
   log global
   option forwardfor
   option redispatch 1
