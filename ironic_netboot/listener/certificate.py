@@ -1,6 +1,7 @@
 """The listener's TLS certificate, and the last pair of files that worked."""
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import pathlib
@@ -16,6 +17,15 @@ __all__: list[str] = []
 LOG = log.getLogger(__name__)
 
 _BETWEEN = b'\0key:\0'
+_MFD_CLOEXEC = 1
+
+
+def _memory_file(name: str) -> int:
+    # A Python that was built for an old glibc, as conda's is, has no os.memfd_create.
+    libc = ctypes.CDLL(None, use_errno=True)
+    if (descriptor := libc.memfd_create(name.encode(), _MFD_CLOEXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _context(pair: bytes) -> ssl.SSLContext:
@@ -26,7 +36,7 @@ def _context(pair: bytes) -> ssl.SSLContext:
     with contextlib.ExitStack() as stack:
         paths = []
         for content in pair.split(_BETWEEN):
-            file = stack.enter_context(open(os.memfd_create('pem'), 'wb', buffering=0))
+            file = stack.enter_context(open(_memory_file('pem'), 'wb', buffering=0))
             file.write(content)
             paths.append(f'/proc/self/fd/{file.fileno()}')
         context.load_cert_chain(paths[0], paths[1], password='')
@@ -45,7 +55,7 @@ class Certificate:
     def __init__(self) -> None:
         self._kept: pathlib.Path | None = None
         if CONF.netboot.use_ssl:
-            descriptor = os.memfd_create('last-good-pair')
+            descriptor = _memory_file('last-good-pair')
             self._kept = pathlib.Path(f'/proc/{os.getpid()}/fd/{descriptor}')
             self.load()
 
