@@ -1,4 +1,4 @@
-# Merge into your Ironic resource. Change the image, the URL and the network.
+# Merge into your Ironic resource. Change the image and the network.
 apiVersion: ironic.metal3.io/v1alpha1
 kind: Ironic
 metadata:
@@ -9,8 +9,12 @@ spec:
   extraConfig:
     - {group: api, name: middleware, value: netboot}
     - {group: pxe, name: ipxe_use_boot_config_api, value: "true"}
-    # With highAvailability, an address that fails over between the hosts.
-    - {group: pxe, name: ipxe_config_api_root_url, value: "http://192.0.2.11:6386"}
+    # Ironic puts the pod's address in place of $my_ip. For IPv6, write [$my_ip].
+    - {group: pxe, name: ipxe_config_api_root_url, value: "http://$my_ip:6386"}
+    # The image's names for its loaders, which "ironic-netboot check" fetches.
+    - group: pxe
+      name: ipxe_bootfile_name_by_arch
+      value: x86_64-uefi:snponly-x86_64.efi,aarch64:snponly-arm64.efi
     # Apache wants a password on Ironic's own port, so firmware gets another.
     - {group: netboot, name: listen_in_combined, value: "true"}
     - {group: netboot, name: port, value: "6386"}
