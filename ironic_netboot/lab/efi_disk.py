@@ -1,7 +1,6 @@
 """A disk that Secure Boot accepts: its own shim starts a GRUB that prints a text."""
 
 import pathlib
-import struct
 import tempfile
 
 from ironic_netboot.lab import boards
@@ -11,15 +10,16 @@ __all__: list[str] = []
 
 SIZE = 16 * 2**20
 _START = 2**20
-_EFI_PARTITION = 0xEF
+_SECTORS = (SIZE - 2 * _START) // 512
 
 
 def write(path: pathlib.Path, board: boards.Board, text: str) -> None:
-    sectors = (_START // 512, (SIZE - _START) // 512)
-    partition = struct.pack('<B3xB3xII', 0x80, _EFI_PARTITION, *sectors)
     with path.open('wb') as disk:
-        disk.write(bytes(446) + partition.ljust(64, b'\0') + b'\x55\xaa')
         disk.truncate(SIZE)
+    # The agent finds an EFI partition only in a GPT.
+    partition = f'--new=1:{_START // 512}:+{_SECTORS}'
+    sgdisk = process.require_program('sgdisk', 'gdisk')
+    process.run(sgdisk, partition, '--typecode=1:ef00', path)
     efi, root = 'aa64' if board.is_arm else 'x64', board.loaders()
     shim = root / f'usr/lib/shim/shim{efi}.efi.signed'
     grub = next(root.glob(f'usr/lib/grub/*/grub{efi}.efi.signed'))
@@ -37,6 +37,7 @@ def write(path: pathlib.Path, board: boards.Board, text: str) -> None:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
         image = ('-i', f'{path}@@{_START}')
-        process.run(process.require_program('mformat', 'mtools'), *image, '::')
+        mformat = process.require_program('mformat', 'mtools')
+        process.run(mformat, *image, '-T', _SECTORS, '::')
         copy = process.require_program('mcopy', 'mtools')
         process.run(copy, *image, '-s', *pathlib.Path(name).iterdir(), '::')

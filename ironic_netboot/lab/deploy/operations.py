@@ -198,6 +198,10 @@ class Operator:
             case Operation.CLEANING:
                 is_well = not where.server.read_disk(512).endswith(image.BOOT_SIGNATURE)
                 claim = "The former tenant's partition table is gone."
+            case Operation.DEPLOYMENT if where.layout.secure_boot:
+                # The agent rewrites a GPT, so the bytes differ.
+                is_well = image.MARKER in where.server.console()
+                claim = "The disk's own shim and GRUB have run."
             case Operation.DEPLOYMENT:
                 is_well = where.server.read_disk(image.SIZE) == where.image.content
                 claim = 'The disk holds the image byte for byte, and has booted.'

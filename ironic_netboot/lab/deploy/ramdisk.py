@@ -60,6 +60,7 @@ mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 [ ! -d /sys/firmware/efi ] || mount -t efivarfs efivarfs /sys/firmware/efi/efivars
+busybox dmesg | busybox grep -m 1 'Secure boot enabled'
 ip link set lo up
 ip link set eth0 up
 busybox udhcpc -i eth0 -f -q -t 0 -T 1 -s /usr/local/bin/use-lease

@@ -118,7 +118,7 @@ class NoKernelTest_matrix(grub_base.GrubSiteTestCase):
     def assert_reaches_its_disk(self, mac, firmware):
         vm = self.power_on(mac, firmware, disk=self.disk)
         vm.wait_for_console(self.MARKER, 90)
-        self.assertRegex(vm.log(), r'Starting \(hd0,msdos1\)/EFI/debian/shimx64.efi')
+        self.assertRegex(vm.log(), r'Starting \(hd0,gpt1\)/EFI/debian/shimx64.efi')
         self.assertEqual(1, vm.log().count('Starting (hd0'))
         self.assertNotIn("can't find command", vm.log())
         self.assertNotIn('Trying again', vm.log())

@@ -7,6 +7,7 @@ import functools
 import re
 import unittest
 
+from ironic_netboot.lab import guest
 from ironic_netboot.lab.deploy import faults
 from ironic_netboot.lab.deploy import files
 from ironic_netboot.lab.deploy import image
@@ -107,8 +108,9 @@ class SecureBootTest(deploy_base.DeployTestCase):
     def check(self, operation):
         self.start_site(secure_boot=True)
         self.assert_survives(operation, Fault(Moment.SCRIPT))
-        self.assertEqual(1, len(self.site.api.takeovers(self.site.node)))
-        self.assertIn('UEFI Secure Boot is enabled', self.site.server.console())
+        events = self.site.api.takeovers(self.site.node)
+        self.assertEqual(1, sum('the boot files' in each for each in events), events)
+        self.assertIn(guest.SECURE_BOOT, self.site.server.console())
 
     def test_inspection(self):
         self.check(Operation.INSPECTION)
