@@ -51,7 +51,7 @@ def add_to(
     ]
     lines += files.read_hosts(hosts)
     lines += (
-        Line(_FLAGS, 0, name, tuple(map(str, fields)))
+        Line(_FLAGS, 0, str(name), tuple(map(str, fields)))
         for name, *fields in _amendments(server, no_router)
     )
     converted, remarks = convert.convert_lines(lines, path, 4)

@@ -5,9 +5,10 @@ import re
 import shutil
 import sys
 import sysconfig
+import tempfile
+import unittest
 
 import bcrypt
-import yaml
 
 from ironic_netboot.common import exception
 from ironic_netboot.lab import client
@@ -15,6 +16,7 @@ from ironic_netboot.lab import kea
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
 from ironic_netboot.tests.functional import dhcp_client
+from ironic_netboot.tests.functional import wire
 from ironic_netboot.tests.functional.recipes import recipes_base
 
 BIFROST = {
@@ -28,6 +30,14 @@ BIFROST = {
         'tftp_server': '192.0.2.11',
     },
 }
+DNSMASQ = """port=53
+listen-address=192.0.2.11
+dhcp-hostsdir={root}/etc/hosts.d
+dhcp-range=192.0.2.100,192.0.2.150,12h
+domain=lab.example
+dhcp-option=42,192.0.2.7
+"""
+FIXED = '52:54:00:aa:00:01'
 URL = 'http://192.0.2.11:6386'
 # Ansible finds interfaces in /sys, which has to be this network namespace's.
 OWN_MOUNTS = 'mount -t sysfs -r none /sys; mount --rbind -r /etc /etc; exec "$@"'
@@ -47,6 +57,9 @@ class BifrostTest(recipes_base.RecipeTestCase):
         cls.root = folder / 'root'
         (cls.root / 'etc/ironic').mkdir(parents=True)
         shutil.copy(cls.member.config_path, cls.root / 'etc/ironic')
+        (cls.root / 'etc/hosts.d').mkdir()
+        (cls.root / 'etc/hosts.d/fixed').write_text(f'{FIXED},192.0.2.40,fixed,12h\n')
+        (cls.root / 'etc/dnsmasq.conf').write_text(DNSMASQ.format(root=cls.root))
         cls.make_venv_and_source()
 
         cls.first_run = cls.play()
@@ -121,20 +134,22 @@ class BifrostTest(recipes_base.RecipeTestCase):
         self.assertRegex(self.play(), r'changed=0 .* failed=0')
         self.assertEqual(before, self.written())
 
-    def test_a_configuration_that_kea_refuses_is_taken_back(self):
+    def test_a_failed_run_is_taken_back(self):
         path = self.root / 'etc/kea/kea-dhcp4.conf'
-        before = path.read_text()
-        flags = ['--interface', 'none0']
-        with self.assertRaisesRegex(exception.LabError, 'Kea refuses'):
-            self.play(netboot_kea_flags=flags)
-        self.assertEqual(before, path.read_text())
+        before = self.written()
+        flags = ['--pool', '192.0.2.2-192.0.2.20']
+        with self.assertRaisesRegex(exception.LabError, '(?s)rolled back.*holds 192'):
+            self.play(netboot_kea_flags=flags, netboot_port=6387)
+        self.assertEqual(before, self.written())
         self.assertEqual(0o640, path.stat().st_mode & 0o777)
 
     def test_a_trial_touches_no_package_or_service(self):
-        role = recipes_base.ETC / 'bifrost/roles/ironic_netboot'
-        for path in ('tasks/services', 'tasks/system_packages', 'handlers/main'):
-            for task in yaml.safe_load((role / f'{path}.yml').read_text()):
-                self.assertRegex(self.first_run, f'{task["name"]}] \\*+\nskipping:')
+        self.assertRegex(self.first_run, r'packages with apt] \*+\nskipping:')
+        self.assertNotIn('Restart', self.first_run)
+
+    def test_an_address_that_the_host_lacks_is_refused(self):
+        with self.assertRaisesRegex(exception.LabError, 'does not hold 192.0.2.99'):
+            self.play(netboot_address='192.0.2.99')
 
     def test_without_kea_dhcp_stays_as_it_is(self):
         root = self.cluster.folder / 'other-root'
@@ -148,8 +163,8 @@ class BifrostTest(recipes_base.RecipeTestCase):
 
     def test_missing_variables_are_named(self):
         with self.assertRaises(exception.LabError) as caught:
-            self.play(netboot_source='', netboot_pool='', netboot_interface='none0')
-        for fault in ('set netboot_source', 'set netboot_pool', 'none0 has no IPv4'):
+            self.play(netboot_source='', netboot_interface='none0')
+        for fault in ('set netboot_source', 'none0 has no IPv4'):
             self.assertIn(fault, str(caught.exception))
 
     def test_a_waiting_node(self):
@@ -165,7 +180,10 @@ class BifrostTest(recipes_base.RecipeTestCase):
         self.assertEqual(401, response.status_code)
 
     def test_kea_sends_ipxe_to_the_root_script(self):
-        written = json.loads((self.root / 'etc/kea/kea-dhcp4.conf').read_text())
+        text = (self.root / 'etc/kea/kea-dhcp4.conf').read_text()
+        written = json.loads(text)
+        # As the command prints it, or update-hosts would see a change.
+        self.assertEqual(json.dumps(written, indent=2) + '\n', text)
         self.enterContext(kea.Server(self.cluster.folder, written))
         machine = dhcp_client.Client4(self.bridge)
         self.enterContext(machine.host)
@@ -173,8 +191,24 @@ class BifrostTest(recipes_base.RecipeTestCase):
         self.assertRegex(str(lease.address), r'^192\.0\.2\.1[0-5]\d$')
         self.assertEqual('192.0.2.11', lease.options['router'])
         self.assertEqual(f'{URL}/v1/boot/boot.ipxe', lease.file)
-        fallback = f'{self.member.files.url}/pxelinux.cfg/default'
-        self.assertIn(fallback, client.fetch(lease.file).text)
+        # dnsmasq named no loader to unknown machines, so they go on to their disks.
+        self.assertIn('next boot device', client.fetch(lease.file).text)
+        self.assertNotIn('pxelinux.cfg/default', client.fetch(lease.file).text)
+
+        with wire.Client4(self.bridge) as fixed:
+            answer = fixed.lease(FIXED)
+        self.assertEqual('192.0.2.40', str(answer.address))
+        self.assertEqual(
+            [bytes([192, 0, 2, 11]), b'lab.example', bytes([192, 0, 2, 7])],
+            [answer.options[code] for code in (6, 15, 42)],
+        )
+        self.assertEqual((12 * 3600).to_bytes(4), answer.options[51])
+
+    def test_the_scripts_pass_shellcheck(self):
+        scripts = sorted((self.root / 'etc/ironic-netboot').iterdir())
+        self.assertEqual(['update-hosts', 'update-names'], [e.name for e in scripts])
+        shellcheck = process.require_program('shellcheck', 'shellcheck')
+        self.assertEqual('', process.run(shellcheck, *scripts))
 
     def test_systemd_accepts_the_swapped_command(self):
         self.assertEqual(f'{self.venv}/bin/ironic-netboot-combined', self.command[0])
@@ -186,3 +220,15 @@ class BifrostTest(recipes_base.RecipeTestCase):
         )
         [command] = re.findall(r'Command Line: (.*)', output)
         self.assertEqual(self.command, command.split())
+
+
+class LintTest(unittest.TestCase):
+    def test_ansible_lint(self):
+        with tempfile.TemporaryDirectory() as home:
+            folder = shutil.copytree(recipes_base.ETC / 'bifrost', f'{home}/bifrost')
+            program = process.require_program('ansible-lint', 'ansible-lint')
+            process.run(
+                *(program, '--offline', '--strict', '--nocolor', '--parseable'),
+                cwd=folder,
+                env={'HOME': home, 'LC_ALL': 'C.UTF-8', 'PATH': '/usr/bin:/bin'},
+            )
