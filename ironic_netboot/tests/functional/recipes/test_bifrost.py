@@ -36,6 +36,7 @@ dhcp-hostsdir={root}/etc/hosts.d
 dhcp-range=192.0.2.100,192.0.2.150,12h
 domain=lab.example
 dhcp-option=42,192.0.2.7
+conf-dir={root}/etc/dnsmasq.d
 """
 FIXED = '52:54:00:aa:00:01'
 URL = 'http://192.0.2.11:6386'
