@@ -16,6 +16,7 @@ BENCHMARKS := boot_storm status dhcp conversion neutron host_loss
 MATRIX := _matrix\b
 FULL_TESTS := ^$(TESTS)\.full\.
 HOST_LOSS_TESTS := $(FULL_TESTS)test_(host_loss|stuck|discovery)\.
+CLOUD_TESTS := $(FULL_TESTS)cloud\.
 # And those that need the deployers' source.
 DEPLOYER_TESTS := ^$(TESTS)\.deployers\.
 
@@ -24,8 +25,8 @@ IRONIC_TESTS := cmd/test_combined conductor/test_takeover
 IRONIC_TARGETS := $(OLDER_IRONICS:%=test-ironic-%)
 
 .PHONY: help run test test-full test-unit test-newest test-oldest test-ironic \
-	$(IRONIC_TARGETS) test-matrix test-release test-host-loss test-deployers prepare lint \
-	docs samples constraints packages bench
+	$(IRONIC_TARGETS) test-matrix test-release test-host-loss test-cloud test-deployers \
+	prepare lint docs samples constraints packages bench
 .PRECIOUS: $(VENV)-%/.has-test
 ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
@@ -34,11 +35,12 @@ endif
 help:
 	@echo 'make run          boot machines on a throw-away Ironic (ARGS=--keep)'
 	@echo 'make test         lint, docs and the tests, on the newest Ironic'
-	@echo 'make test-full    that, and the four below'
+	@echo 'make test-full    that, and the five below'
 	@echo 'make test-ironic  the older releases of Ironic (or one: test-ironic-37.0.0)'
 	@echo 'make test-matrix  further Kea releases, databases and transports (ARGS=REGEX)'
 	@echo 'make test-release a cluster mixed with the last release, and the wheel'
 	@echo 'make test-host-loss  real deployments that lose a host, or are stuck (ARGS=REGEX)'
+	@echo 'make test-cloud   a cloud of Keystone, Neutron and Ironic, and Tempest (ARGS=REGEX)'
 	@echo 'make test-deployers  the recipes on real Bifrost, Metal3 and DevStack (ARGS=REGEX)'
 	@echo 'make test-unit    the unit tests alone (ARGS=REGEX)'
 	@echo 'make bench        the benchmarks, which want an idle machine (ARGS="dhcp --help")'
@@ -53,7 +55,7 @@ run: $(VENV)/.has-product
 
 test: prepare test-newest
 
-test-full: test test-matrix test-ironic test-release test-host-loss
+test-full: test test-matrix test-ironic test-release test-host-loss test-cloud
 
 # apt mostly waits for the network and the disk, so the rest runs meanwhile.
 prepare:
@@ -74,11 +76,14 @@ test-matrix: packages $(VENV)/.has-dev
 
 test-release: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/release \
-		--exclude-regex '^(?!$(FULL_TESTS))|$(HOST_LOSS_TESTS)' $(ARGS)
+		--exclude-regex '^(?!$(FULL_TESTS))|$(HOST_LOSS_TESTS)|$(CLOUD_TESTS)' $(ARGS)
 
 test-host-loss: packages $(VENV)/.has-dev
 	tools/run-tests $(VENV) $(RESULTS)/host-loss \
 		--exclude-regex '^(?!$(HOST_LOSS_TESTS))' $(ARGS)
+
+test-cloud: packages $(VENV)/.has-dev
+	tools/run-tests $(VENV) $(RESULTS)/cloud --exclude-regex '^(?!$(CLOUD_TESTS))' $(ARGS)
 
 test-deployers: packages $(VENV)/.has-dev
 	$(if $(NETBOOT_DEPLOYERS),,$(error NETBOOT_DEPLOYERS must name a folder of clones))

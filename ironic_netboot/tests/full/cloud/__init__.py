@@ -1,0 +1,1 @@
+"""Keystone, Neutron and Ironic together."""
