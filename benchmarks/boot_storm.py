@@ -328,6 +328,8 @@ def main() -> int:
     with cluster.Cluster(
         settings={
             'DEFAULT': {'hash_ring_reset_interval': 15},
+            # The models on GRUB start to clean after the other nodes.
+            'conductor': {'max_concurrent_clean': 2 * LARGE},
             'netboot': {'grub_use_boot_config_api': True},
         }
     ) as site:

@@ -1,11 +1,13 @@
-# Merge into your Ironic resource. Change the image and the network.
+# Merge into your Ironic resource. Change the version, the image and the network.
 apiVersion: ironic.metal3.io/v1alpha1
 kind: Ironic
 metadata:
   name: ironic
 spec:
+  # The release of the image's base.
+  version: "38.0"
   images:
-    ironic: registry.example/ironic-netboot:latest
+    ironic: registry.example/ironic-netboot:38.0-1
   extraConfig:
     - {group: api, name: middleware, value: netboot}
     - {group: pxe, name: ipxe_use_boot_config_api, value: "true"}

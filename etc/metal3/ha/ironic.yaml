@@ -3,10 +3,12 @@ kind: Ironic
 metadata:
   name: ironic
 spec:
+  # The release of the image's base.
+  version: "38.0"
   highAvailability: true
   nodeSelector: {ironic-netboot: "true"}
   images:
-    ironic: registry.example/ironic-netboot:latest
+    ironic: registry.example/ironic-netboot:38.0-1
   database: {host: mariadb.example, name: ironic, credentialsName: ironic-database}
   tls: {certificateName: ironic-tls}
   networking:

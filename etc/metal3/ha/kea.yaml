@@ -17,6 +17,16 @@ spec:
   ports: [{port: 8004}]
   publishNotReadyAddresses: true
 ---
+# A drain waits until the other server is ready.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: netboot-kea
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: netboot-kea}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -4,8 +4,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [ironic.yaml, gateway.yaml, kea.yaml]
 images:
-  - {name: ironic-netboot, newName: registry.example/ironic-netboot}
-  - {name: ironic-netboot-dhcp, newName: registry.example/ironic-netboot-dhcp}
+  - {name: ironic-netboot, newName: registry.example/ironic-netboot, newTag: 38.0-1}
+  - {name: ironic-netboot-dhcp, newName: registry.example/ironic-netboot-dhcp, newTag: 38.0-1}
 configMapGenerator:
   - name: netboot
     literals:

@@ -7,6 +7,7 @@ import os
 import pathlib
 import random
 import re
+import shlex
 import shutil
 import tempfile
 import unittest
@@ -75,6 +76,27 @@ class SchemaTest(unittest.TestCase):
         refused = {'dhcp', 'ipAddress', 'ipAddressManager', 'keepalived'}
         self.assertEqual(set(), refused & set(spec['networking']))
 
+    def test_each_manifest_names_its_release_and_tags_its_images(self):
+        base = (images.RECIPE / 'Containerfile').read_text()
+        for path in ('ironic.yaml', 'ha', 'ha-tls'):
+            objects = self.api.apply(images.RECIPE / path)
+            spec = objects['Ironic/ironic']['spec']
+            self.assertIn(f'/ironic:release-{spec["version"]}\n', base)
+            references = {spec['images']['ironic']}
+            for each in objects.values():
+                if template := each.get('spec', {}).get('template'):
+                    references |= {c['image'] for c in template['spec']['containers']}
+            # TFTP has the loaders of Ironic's image, so only Kea's image is another.
+            self.assertEqual(1 if path == 'ironic.yaml' else 2, len(references))
+            for reference in references:
+                self.assertRegex(reference, r':\d[\w.-]*$')
+
+    def test_the_disruption_budget_covers_the_kea_pair(self):
+        objects = self.api.apply(images.RECIPE / 'ha')
+        budget = objects['PodDisruptionBudget/netboot-kea']['spec']
+        pair = objects['StatefulSet/netboot-kea']['spec']
+        self.assertEqual({'maxUnavailable': 1, 'selector': pair['selector']}, budget)
+
     def test_the_operator_still_sets_the_variables_that_these_tests_set(self):
         spec = self.api.apply(images.RECIPE / 'ha')['Ironic/ironic']['spec']
         operator = sources.clone('ironic-standalone-operator')
@@ -121,6 +143,21 @@ class ImageTest(unittest.TestCase):
         self.assert_constrained(
             self.installed(images.dhcp(), '/opt/netboot/bin/python')
         )
+
+
+class TLSImageTest(unittest.TestCase):
+    def test_it_takes_only_the_loaders_from_their_folder(self):
+        folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
+        loaders = {'undionly.kpxe', 'snponly-x86_64.efi', 'snponly-arm64.efi'}
+        for name in (*loaders, 'ca.key', 'embedded.ipxe'):
+            (folder / name).write_text(name)
+        recipe = images.RECIPE / 'ha-tls/Containerfile'
+        image = containers.build(recipe, images.ironic(), folder)
+        path = image.env['IPXE_CUSTOM_FIRMWARE_DIR'].lstrip('/')
+        copied = {
+            each.name for layer in image.layers for each in layer.glob(f'{path}/*')
+        }
+        self.assertEqual(loaders, copied)
 
 
 class SiteTestCase(unittest.TestCase):
@@ -192,8 +229,8 @@ class SiteTestCase(unittest.TestCase):
         (secret / 'tls.key').chmod(0o644)
 
     @classmethod
-    def add_node(cls, number=None):
-        node = nodes.Node(cls.folder, number or cls.numbers.pop(), cls.objects)
+    def add_node(cls):
+        node = nodes.Node(cls.folder, cls.numbers.pop(), cls.objects)
         cls.addClassCleanup(node.power_off)
         return node
 
@@ -246,6 +283,22 @@ class SiteTestCase(unittest.TestCase):
         self.assertEqual('ironic-python-agent', name, console)
         return console
 
+    def assert_passes_the_tls_probes(self, node):
+        httpd, kernel = node.containers['httpd'], 'images/ironic-python-agent.kernel'
+        # What the operator would ask without the overrides.
+        with self.assertRaisesRegex(exception.LabError, 'error: 403'):
+            httpd.execute(f'curl -sSf http://127.0.0.1:6180/{kernel}')
+        file = node.volume('shared') / 'html' / kernel
+        for name in ('httpdLivenessProbe', 'httpdReadinessProbe'):
+            probe = shlex.join(self.spec['overrides'][name]['exec']['command'])
+            httpd.execute(probe)
+            hidden = file.rename(file.with_name('hidden'))
+            try:
+                with self.assertRaisesRegex(exception.LabError, 'error: 404'):
+                    httpd.execute(probe)
+            finally:
+                hidden.rename(file)
+
     @staticmethod
     def check(node):
         """Run the manual's command in Ironic's container; return what it finds."""
@@ -256,7 +309,7 @@ class SiteTestCase(unittest.TestCase):
 
 class SinglePodTestCase(SiteTestCase):
     @classmethod
-    def make_pod(cls, number=None, **spec):
+    def make_pod(cls, **spec):
         dhcp = {'rangeBegin': '192.0.2.100', 'rangeEnd': '192.0.2.200'}
         objects = apply_with(
             'ironic.yaml',
@@ -265,7 +318,7 @@ class SinglePodTestCase(SiteTestCase):
             **spec,
         )
         cls.make_site(objects)
-        cls.node = cls.add_node(number)
+        cls.node = cls.add_node()
         cls.run_ironic(cls.node)
         cls.wait_for_ironic(cls.node)
 
@@ -303,8 +356,14 @@ class SinglePodTLSTest(SinglePodTestCase):
             if each not in plain['extraConfig']:
                 value = each['value'].replace(VIRTUAL_IP, '$my_ip')
                 options[each['name']] = each | {'value': value}
-        # The loader's embedded script names this address.
-        cls.make_pod(5, images=tls['images'], extraConfig=list(options.values()))
+        cls.make_pod(
+            images=tls['images'],
+            extraConfig=list(options.values()),
+            overrides=tls['overrides'],
+        )
+
+    def test_apache_passes_its_probes(self):
+        self.assert_passes_the_tls_probes(self.node)
 
     def test_a_machine_boots_over_tls(self):
         name, console = self.boot(self.waiting_machine(self.node).mac)
@@ -505,6 +564,10 @@ class TLSTest(PairTestCase):
         # Its features: HTTP, HTTPS and bzImage.
         lease = card.lease((175, bytes([19, 1, 1, 20, 1, 1, 24, 1, 1])))
         self.assertEqual('undionly.kpxe', lease.file)
+
+    def test_apache_passes_its_probes(self):
+        for node in self.pair:
+            self.assert_passes_the_tls_probes(node)
 
     def test_no_script_is_served_in_plain(self):
         address = self.gateway().address

@@ -152,6 +152,15 @@ def _add_layer(
     return Image((cached(name, fill), *image.layers), image.env)
 
 
+def _matches(folder: pathlib.Path, names: Sequence[str]) -> list[pathlib.Path]:
+    """One pattern of a COPY may match nothing, but not all of them."""
+    paths = []
+    for name in names:
+        paths += sorted(folder.glob(name)) if '*' in name else [folder / name]
+    assert paths, f'{folder} has none of {names}'
+    return paths
+
+
 def _copy(image: Image, paths: Sequence[pathlib.Path], target: str) -> Image:
     files = {}
     for source in paths:
@@ -225,5 +234,5 @@ def build(
             folder = context
             if names[0].startswith('--from='):
                 folder = other_contexts[names.pop(0).removeprefix('--from=')]
-            image = _copy(image, [folder / each for each in names], target)
+            image = _copy(image, _matches(folder, names), target)
     return image

@@ -116,4 +116,4 @@ def pull(reference: str) -> containers.Image:
         'registry.example/ironic-netboot': ironic,
         'registry.example/ironic-netboot-dhcp': dhcp,
         'registry.example/ironic-netboot-tls': ironic_tls,
-    }[reference.removesuffix(':latest')]()
+    }[reference.partition(':')[0]]()
