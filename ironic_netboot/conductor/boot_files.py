@@ -75,12 +75,18 @@ class Script:
         paths = (os.path.join(root, self.node_uuid) for root in roots)
         return list(dict.fromkeys(paths))
 
-    def stamp(self) -> int | None:
-        """Return its modification time in milliseconds, or None if it is absent."""
+    def stamp(self, record: holder.Record | None = None) -> int | None:
+        """Return its modification time in milliseconds, or None if it is absent.
+
+        Another loader's file in its place counts as absent. A file with the stamp of
+        the node's ``record`` is none such, which saves reading it on each request.
+        """
         try:
             stamp = os.stat(self.path).st_mtime_ns // _MILLISECOND_NS
         except (FileNotFoundError, NotADirectoryError):
             return None
+        if record and record.stamp == stamp:
+            return stamp
         is_foreign = self.boot_format.handler.is_for_another_loader(self.path)
         return None if is_foreign else stamp
 
@@ -109,7 +115,7 @@ def _digest(content: bytes) -> str:
 def is_as_recorded(node: objects.Node) -> bool:
     """Has nothing written the script here since the record was saved?"""
     record = holder.live(node)
-    return record is not None and record.stamp == Script.of(node).stamp()
+    return record is not None and record.stamp == Script.of(node).stamp(record)
 
 
 def digest_inputs(node: objects.Node, kind: str | None) -> str:
@@ -149,7 +155,7 @@ def inputs_match(node: objects.Node, record: holder.Record) -> bool:
 
 def _damage(script: Script, record: holder.Record) -> str | None:
     """Say how the files differ from those that the record was made for."""
-    content, stamp = script.content(), script.stamp() or 0
+    content, stamp = script.content(), script.stamp(record) or 0
     # Anaconda's files cannot be rebuilt, so these are the best we have.
     if holder.KICKSTART_FILE in record.files:
         record = dataclasses.replace(record, sizes=())
@@ -218,12 +224,12 @@ class BootFiles:
         self.conductor = conductor
 
     def standing(self, node: objects.Node) -> Standing:
-        stamp = Script.of(node).stamp()
+        live = holder.live(node)
+        stamp = Script.of(node).stamp(live)
         if stamp is None:
             return Standing.ABSENT
         if holder.operation_of(node) is None:
             return Standing.LEFT_OVER
-        live = holder.live(node)
         if live and (live.conductor == self.conductor or live.stamp == stamp):
             return Standing.RECORDED
         record = holder.stored(node)

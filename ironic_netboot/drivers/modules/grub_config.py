@@ -1,6 +1,5 @@
 """The GRUB boot format: the functions of ``formats.Handler``."""
 
-import functools
 import os
 import pathlib
 import re
@@ -73,18 +72,18 @@ def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
         )
     if name != formats.GRUB.file_name:
         raise exception.NotFound(f'the boot interface has no file named {name!r}')
-    if is_for_another_loader(path):
-        raise exception.NotFound(f'{path} is for pxelinux, not for GRUB')
     pasted = (
         driver_utils.get_kernel_append_params(node, CONF.pxe.kernel_append_params),
         node.instance_info.get('ramdisk_kernel_arguments'),
         CONF.inspector.extra_kernel_params,
     )
-    convert = functools.partial(
-        grub_script.convert,
-        locate=functools.partial(grub_files.locate, node.uuid),
-        pasted=[str(each) for each in pasted if each],
-    )
+
+    def convert(text: str) -> str:
+        if _PXELINUX.search(text.encode()):
+            raise exception.NotFound(f'{path} is for pxelinux, not for GRUB')
+        locate = grub_files.Places(node.uuid).locate
+        return grub_script.convert(text, locate, [str(x) for x in pasted if x])
+
     return script_file.read(path, convert)
 
 

@@ -5,6 +5,7 @@ have come from anywhere, so each path gets this conductor's own server.
 """
 
 import contextlib
+import functools
 import os
 import pathlib
 from urllib import parse
@@ -65,20 +66,36 @@ def publish(node_uuid: str) -> None:
         LOG.warning('Cannot change %s, so GRUB uses TFTP: %s', link, error.strerror)
 
 
-def locate(node_uuid: str, path: str) -> str:
-    """Return the file's place, or raise ValueError."""
-    tftp_root, http_root = (
-        pathlib.Path(os.path.abspath(each))
-        for each in (CONF.pxe.tftp_root, CONF.deploy.http_root)
-    )
-    # Some TFTP servers take a file's whole path.
-    inner = path if pathlib.Path(path).is_relative_to(tftp_root) else path.lstrip('/')
-    file = pathlib.Path(os.path.normpath(tftp_root / inner))
-    if not file.is_relative_to(tftp_root):
-        if not file.is_relative_to(http_root):
-            raise ValueError('that is outside [pxe]tftp_root and [deploy]http_root')
-        return f'{_web_server()}/{parse.quote(str(file.relative_to(http_root)))}'
-    name = file.relative_to(tftp_root)
-    if name.parts[:1] == (node_uuid,) and _link(node_uuid).is_dir() and _wants_links():
-        return f'{_web_server()}/{LINKS}/{parse.quote(str(name))}'
-    return f'{_tftp_server()}/{name}'
+def _below(root: str, file: str) -> str | None:
+    """Return the rest of the path. pathlib would take longer than the whole script."""
+    prefix = os.path.join(root, '')
+    return file.removeprefix(prefix) if file.startswith(prefix) else None
+
+
+class Places:
+    """Those of one node's files, for one request."""
+
+    def __init__(self, node_uuid: str) -> None:
+        self._node_uuid = node_uuid
+        self._tftp_root = os.path.abspath(CONF.pxe.tftp_root)
+        self._http_root = os.path.abspath(CONF.deploy.http_root)
+
+    @functools.cached_property
+    def _links(self) -> str | None:
+        """The place of the folder of links, if the node's folder is published there."""
+        link = os.path.join(self._http_root, LINKS, self._node_uuid)
+        is_published = os.path.isdir(link) and _wants_links()
+        return f'{_web_server()}/{LINKS}' if is_published else None
+
+    def locate(self, path: str) -> str:
+        """Return the file's place, or raise ValueError."""
+        # Some TFTP servers take a file's whole path.
+        inner = _below(self._tftp_root, path) or path
+        file = os.path.normpath(os.path.join(self._tftp_root, inner.lstrip('/')))
+        if name := _below(self._tftp_root, file):
+            if name.startswith(f'{self._node_uuid}/') and self._links:
+                return f'{self._links}/{parse.quote(name)}'
+            return f'{_tftp_server()}/{name}'
+        if name := _below(self._http_root, file):
+            return f'{_web_server()}/{parse.quote(name)}'
+        raise ValueError('that is outside [pxe]tftp_root and [deploy]http_root')

@@ -7,8 +7,8 @@ its command line. All other lines are read as GRUB reads them.
 
 from collections.abc import Collection
 from collections.abc import Iterator
-import dataclasses
 import re
+from typing import NamedTuple
 
 from ironic_netboot.drivers.modules.script_file import InvalidScript
 
@@ -22,6 +22,10 @@ _QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+\""""
 _BETWEEN = re.compile(r'(?:[\s;]|\\\n|#[^\n]*+)*+')
 _BLANKS = re.compile(r'(?:[ \t]|\\\n)*+')
 _WORD = re.compile(rf"""(?:{_QUOTED}|\\.|\$\{{\w+\}}|[^\s;'"\\{{}}])++""", re.DOTALL)
+# Most lines have nothing but words and blanks, and are split much faster at once.
+_PLAIN = r'\w=/.,:+()\[\]@%-'
+_PLAIN_WORD = re.compile(f'[{_PLAIN}]+', re.ASCII)
+_PLAIN_LINE = re.compile(rf'[ \t{_PLAIN}]++$', re.ASCII | re.MULTILINE)
 # Each of these is a statement by itself, whatever follows on its line.
 _LEADER = re.compile(r'[{}]|(?:then|else|do)(?=\s)')
 _PIECE = re.compile(rf"""{_QUOTED}|\\.|[^'"\\]+""", re.DOTALL)
@@ -46,8 +50,7 @@ _IN_DOUBLE_QUOTES = re.compile(
 _MACHINE_VARIABLE = re.compile(r'net_\w+|pxe_default_server|grub_(?:cpu|platform)')
 
 
-@dataclasses.dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     #: As they are written, with their quotes.
     words: tuple[str, ...]
     line: int
@@ -66,10 +69,13 @@ class Statement:
 def statements(text: str, pasted: Collection[str] = ()) -> Iterator[Statement]:
     """``pasted`` has the node's own texts, in which nothing is GRUB's syntax."""
     position = line = 0
+    spans_lines = any('\n' in each for each in pasted)
     while (start := _skip(_BETWEEN, text, position)) < len(text):
         line += text.count('\n', position, start)
         if leader := _LEADER.match(text, start):
             words, position = [leader[0]], leader.end()
+        elif not spans_lines and (plain := _PLAIN_LINE.match(text, start)):
+            words, position = plain[0].split(), plain.end()
         else:
             words, position = _words(text, start, pasted)
         statement = Statement(tuple(words), line + 1)
@@ -145,6 +151,8 @@ def quote_argument(word: str, variables: Collection[str]) -> str:
 
     GRUB still expands the ``variables``, and those that describe the machine.
     """
+    if _PLAIN_WORD.fullmatch(word):
+        return quote(word)
     spelt, text = [], ''
     for piece, is_variable in _pieces(word, _ARGUMENT_PIECE, variables):
         if is_variable:
