@@ -11,6 +11,8 @@ import requests
 from ironic_netboot.common import exception
 from ironic_netboot.lab import process
 
+Auth = tuple[str, str] | requests.auth.AuthBase
+
 WAIT_STATE_OF = {
     'inspect': 'inspect wait',
     'clean': 'clean wait',
@@ -71,7 +73,7 @@ def kernel_arguments(name: str) -> str:
 
 class Client:
     def __init__(
-        self, url: str, auth: tuple[str, str] | None = None, ca_file: str | None = None
+        self, url: str, auth: Auth | None = None, ca_file: str | None = None
     ) -> None:
         self.url = url
         self.auth = auth

@@ -5,10 +5,12 @@ import contextlib
 import pathlib
 import tempfile
 from typing import Self
+import uuid
 
 from ironic_netboot.lab import client
 from ironic_netboot.lab import host
 from ironic_netboot.lab import network
+from ironic_netboot.lab import process
 from ironic_netboot.lab import schema
 from ironic_netboot.lab import servers
 
@@ -65,6 +67,8 @@ class Cluster(contextlib.ExitStack):
         self.settings = host.merge(_SETTINGS, settings or {})
         self.network = net or network.Loopback()
         self.hosts: list[host.Host] = []
+        #: What ``client`` authenticates with.
+        self.auth: client.Auth | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -116,5 +120,19 @@ class Cluster(contextlib.ExitStack):
         for member in self.hosts[: len(programs)]:
             member.wait()
 
+    def undisputed_uuid(self, driver: str) -> str:
+        """Return a UUID for a new node, on whose conductor all hosts agree."""
+
+        # A host that started early may not have the whole ring yet.
+        def try_one() -> str | None:
+            probe = str(uuid.uuid4())
+            apis = [self.client(each) for each in self.hosts if each.ironic.running]
+            apis[0].request('POST', 'nodes', {'driver': driver, 'uuid': probe})
+            owners = {api.request('GET', f'nodes/{probe}')['conductor'] for api in apis}
+            apis[0].request('DELETE', f'nodes/{probe}')
+            return probe if len(owners) == 1 else None
+
+        return process.wait_for(try_one, 'the hash rings to agree')
+
     def client(self, member: host.Host | None = None) -> client.Client:
-        return client.Client((member or self.hosts[0]).api.url)
+        return client.Client((member or self.hosts[0]).api.url, self.auth)

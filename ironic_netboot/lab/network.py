@@ -86,6 +86,11 @@ def in_namespace(descriptor: int) -> Iterator[None]:
                 raise OSError(ctypes.get_errno(), 'cannot leave the network namespace')
 
 
+def subnet(ipv6: bool) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    """Return the addresses of a provisioning network."""
+    return ipaddress.ip_network('2001:db8::/64' if ipv6 else '192.0.2.0/24')
+
+
 class Loopback:
     """Needs no root. VMs reach it through QEMU's user networking."""
 
@@ -100,7 +105,7 @@ class Bridge:
     name = 'provision'
 
     def __init__(self, ipv6: bool = False) -> None:
-        self.subnet = ipaddress.ip_network('2001:db8::/64' if ipv6 else '192.0.2.0/24')
+        self.subnet = subnet(ipv6)
         self.pool = f'{self.subnet[100]}-{self.subnet[250]}'
         self._taps = itertools.count()
         ip(f'link add {self.name} address 02:00:00:00:00:01 type bridge')

@@ -8,7 +8,6 @@ import os
 import pathlib
 import shutil
 from typing import Self
-import uuid
 
 from ironic_netboot.common import exception
 from ironic_netboot.conf import urls
@@ -18,7 +17,6 @@ from ironic_netboot.lab import guest
 from ironic_netboot.lab import host
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
-from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
 from ironic_netboot.lab import site
 from ironic_netboot.lab.deploy import files
@@ -208,25 +206,13 @@ class Site(contextlib.ExitStack):
         haproxy.wait_until(self.balancer.accepts, 'it listened')
         self.say(f'HAProxy is up at {self.balancer.url}, in front of the APIs.')
 
-    def _undisputed_uuid(self) -> str | None:
-        """Try a UUID. A host that started early may not have the whole ring yet."""
-        first = self.cluster.client()
-        probe = str(uuid.uuid4())
-        first.request('POST', 'nodes', {'driver': 'redfish', 'uuid': probe})
-        owners = {
-            self.cluster.client(member).request('GET', f'nodes/{probe}')['conductor']
-            for member in self.hosts
-        }
-        first.request('DELETE', f'nodes/{probe}')
-        return probe if len(owners) == 1 else None
-
     def _enrol(self) -> None:
         arguments = f'{client.kernel_arguments(_NODE_NAME)} {_FAST_BOOT}'
         self.node = self.cluster.client().enrol(
             _NODE_NAME,
             self.agent_images,
             self.server.mac,
-            uuid=process.wait_for(self._undisputed_uuid, 'the hash rings to agree'),
+            uuid=self.cluster.undisputed_uuid('redfish'),
             driver='redfish',
             properties={'capabilities': 'secure_boot:true'} if self._board else {},
             driver_info=self.server.driver_info | {'kernel_append_params': arguments},

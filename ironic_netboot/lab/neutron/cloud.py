@@ -12,6 +12,7 @@ from typing import Self
 
 from ironic_netboot.common import exception
 from ironic_netboot.lab import host as ini
+from ironic_netboot.lab import keystone
 from ironic_netboot.lab.neutron import server
 from ironic_netboot.lab.neutron import wire
 from ironic_netboot.lab.neutron.agent import DNSMASQ
@@ -34,8 +35,17 @@ class Cloud:
     To go on without waiting, make it through ``api``.
     """
 
-    def __init__(self, settings: ini.Settings | None = None) -> None:
-        """The settings are those of the server's neutron.conf."""
+    def __init__(
+        self,
+        settings: ini.Settings | None = None,
+        identity: keystone.Keystone | None = None,
+    ) -> None:
+        """The settings are those of the server's neutron.conf.
+
+        With ``identity``, its catalog gets a second API, at ``public_url``, which
+        wants a token. ``api`` never does.
+        """
+        self._identity = identity
         self._settings = ini.merge(
             {'DEFAULT': {'dns_domain': DNS_DOMAIN, 'agent_down_time': 75}},
             settings or {},
@@ -51,7 +61,10 @@ class Cloud:
             self.folder.chmod(0o755)
             private = self.folder / 'server'
             private.mkdir(mode=0o700)
-            self._server = stack.enter_context(server.run(private, self._settings))
+            self._server = stack.enter_context(
+                server.run(private, self._settings, self._identity)
+            )
+            self.public_url = self._server.public_url
             self.api = Api(self._server.url)
             self._stack = stack.pop_all()
         return self

@@ -8,8 +8,10 @@ import pathlib
 import sys
 
 from ironic_netboot.lab import host as ini
+from ironic_netboot.lab import keystone
 from ironic_netboot.lab import process
 from ironic_netboot.lab import servers
+from ironic_netboot.lab import wsgi
 from ironic_netboot.lab.network import Endpoint
 from ironic_netboot.lab.neutron import rootwrap
 
@@ -17,6 +19,7 @@ from ironic_netboot.lab.neutron import rootwrap
 PHYSICAL_NETWORKS = tuple(f'physnet{number}' for number in range(4))
 # The mechanism driver's dynamic VLANs.
 _RACK = 'rack:2000:2099'
+_APPLICATION = 'neutron.wsgi.api'
 
 _DEFAULTS: ini.Settings = {
     'DEFAULT': {
@@ -51,9 +54,12 @@ _DEFAULTS: ini.Settings = {
 
 @dataclasses.dataclass(frozen=True)
 class Server:
+    #: An API that asks for no token.
     url: str
     transport_url: str
     database: servers.MariaDB
+    #: The API behind Keystone, if there is one.
+    public_url: str | None = None
 
 
 def _register_mechanism_driver(folder: pathlib.Path) -> pathlib.Path:
@@ -68,8 +74,35 @@ def _register_mechanism_driver(folder: pathlib.Path) -> pathlib.Path:
     return metadata.parent
 
 
+def _guarded_api(
+    folder: pathlib.Path,
+    env: dict[str, str],
+    settings: ini.Settings,
+    identity: keystone.Keystone,
+) -> tuple[process.Process, Endpoint]:
+    """Return a second API on the same database, with Keystone and stock policy."""
+    endpoint = Endpoint('127.0.0.1')
+    user = identity.add_service('neutron', 'network', endpoint.url)
+    own: ini.Settings = {
+        'DEFAULT': {'auth_strategy': 'keystone'},
+        'keystone_authtoken': user.authtoken_settings(),
+        'oslo_policy': {'policy_file': None},
+    }
+    # In a folder of its own, where it does not find the other's policy.yaml.
+    config = folder / 'guarded/neutron.conf'
+    config.parent.mkdir()
+    config.write_text(ini.render(ini.merge(settings, own)))
+    env = env | {'OS_NEUTRON_CONFIG_FILES': str(config)}
+    command = wsgi.command(_APPLICATION, endpoint.port)
+    return process.Process('guarded-api', command, folder, env), endpoint
+
+
 @contextlib.contextmanager
-def run(folder: pathlib.Path, settings: ini.Settings) -> Iterator[Server]:
+def run(
+    folder: pathlib.Path,
+    settings: ini.Settings,
+    identity: keystone.Keystone | None = None,
+) -> Iterator[Server]:
     config = folder / 'neutron.conf'
     endpoint = Endpoint('127.0.0.1')
     python_path = [str(_register_mechanism_driver(folder)), os.getenv('PYTHONPATH')]
@@ -103,11 +136,16 @@ def run(folder: pathlib.Path, settings: ini.Settings) -> Iterator[Server]:
         }
         merged = ini.merge(_DEFAULTS, own, settings)
         config.write_text(ini.render(merged))
-        api = start('api', sys.executable, '-m', f'{__package__}.wsgi', endpoint.port)
+        api = start('api', *wsgi.command(_APPLICATION, endpoint.port))
         rpc = start('rpc', process.require_program('neutron-rpc-server', 'neutron'))
         if merged['DEFAULT']['allow_automatic_dhcp_failover']:
             program = process.require_program('neutron-periodic-workers', 'neutron')
             start('periodic', program)
+        public_url = None
+        if identity:
+            guarded, public = _guarded_api(folder, env, merged, identity)
+            stack.enter_context(guarded).wait_until(public.accepts, 'it listened')
+            public_url = public.url
         api.wait_until(endpoint.accepts, 'it listened')
         rpc.wait_until(lambda: 'start finished' in rpc.log(), 'it listened')
-        yield Server(endpoint.url, transport_url, database)
+        yield Server(endpoint.url, transport_url, database, public_url)
