@@ -12,6 +12,7 @@ from ironic.command import singleprocess
 
 from ironic_netboot import conf
 from ironic_netboot.common import exception
+from ironic_netboot.compat import neutron_seams
 from ironic_netboot.compat import seams
 from ironic_netboot.conf import urls
 
@@ -22,6 +23,7 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     from ironic_netboot.cmd import conductor_service
     from ironic_netboot.conductor import recovery
     from ironic_netboot.dhcp import kea
+    from ironic_netboot.dhcp import neutron
     from ironic_netboot.drivers.modules import formats
     from ironic_netboot.drivers.modules import grub_root
     from ironic_netboot.drivers.modules import root_script
@@ -30,12 +32,14 @@ def _make_service(host: str, embed_api: bool = False) -> Any:
     conf.validate()
     seams.require(seams.CONDUCTOR_SEAMS)
     seams.require(recovery.SEAMS)
+    seams.require(neutron_seams.SEAMS)
     seams.require(seams.of_boot_interfaces(formats.interface_classes()))
     if conf.CONF.pxe.ipxe_use_boot_config_api:
         root_script.render(urls.api_root_url())
     if grub_root.is_wanted():
         grub_root.render(urls.api_root_url())
     kea.check_set_up()
+    neutron.check_set_up()
     if embed_api and (
         'netboot' in conf.CONF.api.middleware or conf.CONF.netboot.listen_in_combined
     ):

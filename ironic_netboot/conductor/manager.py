@@ -16,6 +16,7 @@ import oslo_messaging as messaging
 
 from ironic_netboot import bulkhead
 from ironic_netboot import holder
+from ironic_netboot.compat import neutron_seams
 from ironic_netboot.compat import node_row
 from ironic_netboot.compat import seams
 from ironic_netboot.conductor import agent_trail
@@ -31,6 +32,7 @@ from ironic_netboot.conductor import sweep
 from ironic_netboot.conductor import takeover
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import kea
+from ironic_netboot.dhcp import neutron
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.drivers.modules import root_script
@@ -83,6 +85,7 @@ class NetbootConductorManager(manager.ConductorManager):
         seams.attach_root_script(root_script.write)
         seams.attach_grub_root(grub_root.is_wanted, grub_root.write)
         seams.attach_quick_node_query(node_row.load)
+        neutron_seams.rewrite_options(neutron.site_wide)
         seams.enlarge_http_servers()
         # This settles self.host, which can gain the JSON-RPC port.
         super().prepare_host()

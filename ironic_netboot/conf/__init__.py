@@ -75,6 +75,22 @@ _NETBOOT_OPTS: list[cfg.Opt] = [
         help='URLs of further API hosts, which the root script tries in turn '
         'after [pxe]ipxe_config_api_root_url.',
     ),
+    cfg.StrOpt(
+        'tftp_server',
+        help='An IPv4 address that outlives any one host and serves loaders by TFTP. '
+        "Neutron's ports and Kea name it in place of the conductor's "
+        '[pxe]tftp_server, for nodes that use the boot configuration API.',
+    ),
+    cfg.StrOpt(
+        'tftp_server_v6',
+        help='The same as [netboot]tftp_server, for machines that boot on IPv6.',
+    ),
+    cfg.StrOpt(
+        'loader_url',
+        help='The URL of a folder that outlives any one host and holds loaders for '
+        "UEFI HTTP boot. Neutron's ports and Kea name it in place of the conductor's "
+        '[deploy]http_url, for nodes that use the boot configuration API.',
+    ),
     cfg.BoolOpt(
         'enable_takeover',
         default=True,

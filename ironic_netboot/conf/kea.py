@@ -52,17 +52,18 @@ OPTS: list[cfg.Opt] = [
     cfg.StrOpt(
         'tftp_server',
         help='The site-wide IPv4 address that serves loaders by TFTP. '
-        'Defaults to [pxe]tftp_server.',
+        'Defaults to [netboot]tftp_server, then to [pxe]tftp_server.',
     ),
     cfg.StrOpt(
         'tftp_server_v6',
         help='The site-wide IPv6 address that serves loaders by TFTP. '
-        'Defaults to [pxe]tftp_server if that is IPv6, else to [DEFAULT]my_ipv6.',
+        'Defaults to [netboot]tftp_server_v6, then to [pxe]tftp_server if that is '
+        'IPv6, else to [DEFAULT]my_ipv6.',
     ),
     cfg.StrOpt(
         'loader_url',
         help='The site-wide URL of the folder that holds loaders for UEFI HTTP '
-        'boot. Defaults to [deploy]http_url.',
+        'boot. Defaults to [netboot]loader_url, then to [deploy]http_url.',
     ),
     cfg.IntOpt(
         'sync_interval',

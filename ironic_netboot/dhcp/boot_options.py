@@ -52,18 +52,33 @@ def _split(option: Mapping[str, Any]) -> tuple[int, str | None, int, str | None]
     return int(version), tag, code, None if value is None else str(value)
 
 
-def read(options: Iterable[Mapping[str, Any]]) -> Changes:
+def is_readable(option: Mapping[str, Any]) -> bool:
+    try:
+        _split(option)
+    except InvalidOption:
+        return False
+    return True
+
+
+def keys(options: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return the ``key`` of each option, in their order."""
     entries = [_split(each) for each in options]
     with_loader = {version for version, tag, _, _ in entries if tag in _FIRMWARE_TAGS}
-    changes: Changes = {}
-    for version, tag, code, value in entries:
-        if (version, code) == (4, option_table.CLIENT_ID):
-            # It tells Neutron how to recognise a client. Kea goes by the MAC.
-            continue
+    found = []
+    for version, tag, code, _ in entries:
         # Beside a boot file that is tagged "not iPXE", the untagged one is iPXE's.
         is_untagged_file = not tag and code == option_table.LOADER[version]
         for_ipxe = tag in _IPXE_TAGS or (is_untagged_file and version in with_loader)
-        changes[key(version, SCRIPT if for_ipxe else code)] = value
+        found.append(key(version, SCRIPT if for_ipxe else code))
+    return found
+
+
+def read(options: Iterable[Mapping[str, Any]]) -> Changes:
+    options = list(options)
+    values = (value for *_, value in map(_split, options))
+    changes = dict(zip(keys(options), values, strict=True))
+    # It tells Neutron how to recognise a client. Kea goes by the MAC.
+    changes.pop(key(4, option_table.CLIENT_ID), None)
     return changes
 
 

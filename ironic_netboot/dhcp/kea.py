@@ -248,9 +248,7 @@ def check_set_up() -> None:
     with _failing_as(exception.InvalidConfiguration, 'use [kea]hosts_connection'):
         _check_database()
     on_api = CONF.pxe.ipxe_use_boot_config_api or CONF.netboot.grub_use_boot_config_api
-    if on_api and not (
-        CONF.kea.tftp_server or CONF.kea.tftp_server_v6 or CONF.kea.loader_url
-    ):
+    if on_api and not site.shares_loaders(site.KEA_GROUPS):
         LOG.warning(
             'Nodes get their loader from one conductor, and cannot boot while it is '
             'down: set [kea]tftp_server, tftp_server_v6 or loader_url'

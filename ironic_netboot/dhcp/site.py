@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from collections.abc import Iterator
+from collections.abc import Sequence
 import contextlib
 import dataclasses
 from urllib import parse
@@ -34,6 +35,9 @@ _SHIM_SOURCES = {
 ARCHITECTURES = {boot.Firmware.X64: 'x86_64', boot.Firmware.ARM64: 'aarch64'}
 DEFAULT_SHIMS = {boot.Firmware.X64: 'bootx64.efi', boot.Firmware.ARM64: 'bootaa64.efi'}
 _TFTP_OPTIONS = {4: 'tftp_server', 6: 'tftp_server_v6'}
+_SHARED_OPTIONS = (*_TFTP_OPTIONS.values(), 'loader_url')
+#: The groups that have those options, in the order in which Kea goes by them.
+KEA_GROUPS = ('kea', 'netboot')
 
 
 def boot_plan(
@@ -62,27 +66,57 @@ class Servers:
     http_folder: str = ''
 
 
+def _usable(
+    find: Callable[[int, str | None], object], version: int, given: str | None = None
+) -> str | None:
+    with contextlib.suppress(exception.InvalidConfiguration):
+        return str(find(version, given) or '') or None
+    return None
+
+
 def servers(version: int) -> Servers:
     """Return what ``boot_plan`` would use, without what it would refuse."""
-
-    def usable(find: Callable[[int, None], object]) -> str | None:
-        with contextlib.suppress(exception.InvalidConfiguration):
-            return str(find(version, None) or '') or None
-        return None
-
-    folder = parse.urlsplit(CONF.deploy.http_url or '').path.rstrip('/')
     return Servers(
-        usable(_script_url), usable(_tftp_server), usable(_loader_url), folder
+        _usable(_script_url, version),
+        _usable(_tftp_server, version),
+        _usable(_loader_url, version),
+        parse.urlsplit(CONF.deploy.http_url or '').path.rstrip('/'),
     )
 
 
-def check() -> None:
+def shared_servers(version: int) -> Servers:
+    """Return the API and the servers in ``[netboot]``, and none of this host's own."""
+    tftp, url = CONF.netboot[_TFTP_OPTIONS[version]], CONF.netboot.loader_url
+    return dataclasses.replace(
+        servers(version),
+        tftp_server=_usable(_tftp_server, version, tftp) if tftp else None,
+        loader_url=_usable(_loader_url, version, url) if url else None,
+    )
+
+
+def shares_loaders(groups: Sequence[str] = ('netboot',)) -> bool:
+    return any(CONF[group][name] for group in groups for name in _SHARED_OPTIONS)
+
+
+def _shared(name: str, groups: Sequence[str] = KEA_GROUPS) -> tuple[str, str | None]:
+    """Return the first option of this name that is set, and its value."""
+    for group in groups:
+        with _blaming(source := f'[{group}]{name}'):
+            if value := CONF[group][name]:
+                return source, value
+    return name, None
+
+
+def check(groups: Sequence[str] = KEA_GROUPS) -> None:
     """Refuse site-wide addresses that no machine could boot from."""
     for version, name in _TFTP_OPTIONS.items():
-        if CONF.kea[name]:
-            _tftp_server(version, None)
-    if url := CONF.kea.loader_url:
-        with _blaming('[kea]loader_url'):
+        source, text = _shared(name, groups)
+        if text:
+            with _blaming(source):
+                addresses.check_reachable(addresses.parse_address(text), version)
+    source, url = _shared('loader_url', groups)
+    if url:
+        with _blaming(source):
             boot.check_url(url, 6 if '[' in url else 4)
 
 
@@ -116,9 +150,7 @@ def _script_url(version: int, url: str | None) -> str:
 def _tftp_server(version: int, text: str | None) -> addresses.Address:
     source = '--tftp-server'
     if text is None:
-        source = f'[kea]{_TFTP_OPTIONS[version]}'
-        with _blaming(source):
-            text = CONF.kea[_TFTP_OPTIONS[version]] or None
+        source, text = _shared(_TFTP_OPTIONS[version])
     if text is None:
         source = '[pxe]tftp_server (or set --tftp-server)'
         with _blaming(source):
@@ -135,9 +167,8 @@ def _tftp_server(version: int, text: str | None) -> addresses.Address:
 def _loader_url(version: int, url: str | None) -> str | None:
     source = '--loader-url'
     if url is None:
-        source = '[kea]loader_url (or set --loader-url)'
-        with _blaming(source):
-            url = CONF.kea.loader_url or None
+        source, url = _shared('loader_url')
+        source += ' (or set --loader-url)'
     if url is None:
         source = '[deploy]http_url (or set --loader-url)'
     with _blaming(source):

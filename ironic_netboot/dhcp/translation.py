@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 import ipaddress
-from urllib import parse
 
 from ironic_netboot.dhcp import boot_options
+from ironic_netboot.dhcp import relocation
 from ironic_netboot.dhcp import site
 from ironic_netboot.dnsmasq import fields
 from ironic_netboot.dnsmasq import values as dnsmasq_values
@@ -18,45 +18,9 @@ _VENDOR_CLASS = str(option_table.VENDOR_CLASS[4])
 _TFTP_NAME = str(option_table.TFTP_SERVER_NAME)
 _TFTP_ADDRESS = str(option_table.TFTP_SERVER_ADDRESS)
 _NEXT_SERVER = str(option_table.NEXT_SERVER)
-_TFTP_CODES = (_TFTP_NAME, _TFTP_ADDRESS, _NEXT_SERVER)
 _HTTP_CLIENT = 'HTTPClient'
 
-Values = dict[str, str]
-
-
-def _loader_code(version: int) -> str:
-    return str(option_table.LOADER[version])
-
-
-def _is_http(url: str) -> bool:
-    return url.startswith(('http://', 'https://'))
-
-
-def _site_wide(values: Values, version: int, servers: site.Servers) -> Values:
-    """Put the site's servers in place of the conductor that prepared the node.
-
-    The node can then boot while that conductor is down. The result is empty if the site
-    lacks a server that this IP version needs.
-    """
-    loader, script = values.get(_loader_code(version)), values.get(boot_options.SCRIPT)
-    # pxelinux, which is no EFI program, reads its files from the server it came from.
-    if not loader or not (script or loader.lower().endswith('.efi')):
-        return values
-    server = servers.loader_url if _is_http(loader) else servers.tftp_server
-    if not server or (script and not servers.script_url):
-        return {}
-    moved = {boot_options.SCRIPT: str(servers.script_url)} if script else {}
-    if _is_http(loader):
-        # Ironic puts both in its http_url, and the name may have folders.
-        beside = parse.urlsplit(script).path.rpartition('/')[0] if script else None
-        folder = servers.http_folder if beside is None else beside
-        name = parse.urlsplit(loader).path.removeprefix(f'{folder}/')
-        loader = f'{server.rstrip("/")}/{name.lstrip("/")}'
-    elif version == 6:
-        loader = f'tftp://[{server}]{parse.urlsplit(loader).path}'
-    else:
-        moved |= dict.fromkeys(_TFTP_CODES, server)
-    return values | moved | {_loader_code(version): loader}
+Values = relocation.Values
 
 
 def _is_reachable(values: Values, version: int) -> bool:
@@ -65,7 +29,7 @@ def _is_reachable(values: Values, version: int) -> bool:
     Ironic always makes options for both versions from the same addresses, so on most
     sites one version's options name a server of the other version.
     """
-    loader = values.get(_loader_code(version), '')
+    loader = values.get(relocation.loader_code(version), '')
     server = loader if '://' in loader else values.get(_NEXT_SERVER, '')
     return boot_options.reaches(server, version)
 
@@ -98,12 +62,12 @@ def _option(version: int, code: int, text: str) -> reservations.Option:
 
 def _boot(values: Values, version: int) -> reservations.Boot:
     rest = dict(values)
-    loader = rest.pop(_loader_code(version), None)
+    loader = rest.pop(relocation.loader_code(version), None)
     script_url = rest.pop(boot_options.SCRIPT, None)
     name = address = next_server = None
     if version == 6:
         # Ironic leaves DHCPv6's vendor class out, but firmware needs it there too.
-        http = _is_http(loader or '')
+        http = relocation.is_http(loader or '')
     else:
         name = rest.pop(_TFTP_NAME, None)
         address = _address(rest, _TFTP_ADDRESS)
@@ -136,7 +100,8 @@ def translate(
     for version in (4, 6):
         values = boot_options.of_version(options, version)
         if servers:
-            values = _site_wide(values, version, servers[version])
+            moved, is_complete = relocation.relocate(values, version, servers[version])
+            values = moved if is_complete else {}
         if not _is_reachable(values, version):
             values = {}
         if values := values | boot_options.of_version(port_options, version):
