@@ -198,10 +198,14 @@ class OpenStack(contextlib.ExitStack):
             driver = fields.get('driver', 'manual-management')
             fields['uuid'] = self.cluster.undisputed_uuid(driver)
         node = self.api.enrol(name, images, mac, **fields)
+        self.cable(node)
+        return node
+
+    def cable(self, node: client.Node) -> None:
+        """Tell Ironic the switch port of a node that was enrolled some other way."""
         [port] = self.api.request('GET', f'nodes/{node.uuid}/ports')['ports']
         patch = {'op': 'add', 'path': '/local_link_connection', 'value': _SWITCH_PORT}
         self.api.request('PATCH', f'ports/{port["uuid"]}', [patch])
-        return node
 
     def attach_vif(self, node: client.Node) -> Resource:
         """Give a node a port on ``network``, as Nova does before it deploys."""
