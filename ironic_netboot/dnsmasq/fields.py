@@ -64,3 +64,8 @@ def _unquote(text: str) -> str:
         )
 
     return re.sub(_QUOTED, unescape, text)
+
+
+def quote(text: str) -> str:
+    """Return what ``split`` reads as this one text."""
+    return '"' + re.sub(r'(["\\])', r'\\\1', text) + '"'

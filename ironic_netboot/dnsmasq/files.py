@@ -59,6 +59,13 @@ def read(path: pathlib.Path) -> list[Line]:
     return [each.line() for each in result]
 
 
+def read_alone(path: pathlib.Path) -> list[tuple[Line, str]]:
+    """Read what ``--conf-file`` gives dnsmasq. Lines come with their values' text."""
+    lines = list(_Reader(path.parent).file(path, None, 0))
+    limits.check_lines(path, ((each.name, each.value) for each in lines))
+    return [(each.line(), each.value) for each in lines]
+
+
 def read_hosts(paths: Iterable[pathlib.Path]) -> list[Line]:
     """Read files or folders as ``dhcp-hostsfile`` does, but excuse no bad line."""
     reader = _Reader(pathlib.Path())
@@ -78,8 +85,8 @@ class _Reader:
         flags = debian.flags(path)
         if flags is not None:
             before = (_Raw(debian.defaults_file(path), 0, *each) for each in flags)
-            return [*self._expand(before, 0), *self._file(path, None, 0)]
-        lines = list(self._file(path, None, 0))
+            return [*self._expand(before, 0), *self.file(path, None, 0)]
+        lines = list(self.file(path, None, 0))
         folder = debian.folder(path)
         if folder and os.path.realpath(folder) not in self._seen:
             guess = _Raw(folder, 0, 'conf-dir', debian.FOLDER_VALUE)
@@ -88,7 +95,7 @@ class _Reader:
                 return [guess, *found, *lines]
         return lines
 
-    def _file(self, path: pathlib.Path, by: Line | None, depth: int) -> Iterator[_Raw]:
+    def file(self, path: pathlib.Path, by: Line | None, depth: int) -> Iterator[_Raw]:
         limits.check(by, depth, limits.NESTING, 'nested files')
         found = (_directive(path, *each) for each in self._texts(path, by))
         return self._expand(found, depth)
@@ -101,7 +108,7 @@ class _Reader:
             line = raw.line()
             path = self.target(line)
             for each in self._folder(path, line) if raw.name == 'conf-dir' else [path]:
-                yield from self._file(each, line, depth + 1)
+                yield from self.file(each, line, depth + 1)
 
     def values(
         self, target: pathlib.Path, by: Line | None, directive: str

@@ -8,6 +8,7 @@ from ironic_netboot.common import exception
 LEASE_COMMANDS = 'libdhcp_lease_cmds.so'
 FLEX_OPTION = 'libdhcp_flex_option.so'
 # Open source from Kea 3.0. The same jobs get done without them, less directly.
+CLASS_COMMANDS = 'libdhcp_class_cmds.so'
 HOST_COMMANDS = 'libdhcp_host_cmds.so'
 SUBNET_COMMANDS = 'libdhcp_subnet_cmds.so'
 

@@ -15,6 +15,13 @@ OPTS: list[cfg.Opt] = [
         help='The folder that holds the hook libraries of that Kea. By default '
         'it is looked for under /usr.',
     ),
+    cfg.BoolOpt(
+        'serve_dns',
+        default=True,
+        help="Answer DNS queries at each DHCP port, as Neutron's dnsmasq driver "
+        'does. Without that, subnets that have no dns_nameservers are given '
+        'dnsmasq_dns_servers themselves.',
+    ),
 ]
 
 

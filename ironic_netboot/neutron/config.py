@@ -103,7 +103,7 @@ def build(
 def host_settings(wanted: plan.Plan) -> Json:
     """Return the part that comes from ports, which Kea can test in any namespace."""
     version = wanted.version
-    profiles = _Profiles(version)
+    profiles = _Profiles(version, wanted.forced)
     # Ready before the subnet's first port comes.
     for subnet in wanted.subnets:
         profiles.assign(subnet, ())
@@ -253,8 +253,9 @@ class _Profiles:
     port's other options go into its reservation.
     """
 
-    def __init__(self, version: int) -> None:
+    def __init__(self, version: int, forced: frozenset[int]) -> None:
         self.version = version
+        self._forced = forced
         self._classes: dict[str, list[Json]] = {}
         self._assigned: dict[tuple[str, tuple[Option, ...]], tuple[str, Json]] = {}
 
@@ -311,7 +312,8 @@ class _Profiles:
                 settings['next-server'] = str(ipaddress.IPv4Address(data[:4]))
                 continue
             entry = option_data.kea_entry(self.version, code, data)
-            if Quirk.UNASKED in option_table.row(self.version, code).quirks:
+            quirks = option_table.row(self.version, code).quirks
+            if Quirk.UNASKED in quirks or code in self._forced:
                 entry = options.always(entry)
             field = option_table.BOOTP_FIELDS.get(code) if self.version == 4 else None
             if field and (text := _field_text(code, data)):

@@ -23,10 +23,12 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ironic_netboot.neutron import conf as options
+from ironic_netboot.neutron import dns
 from ironic_netboot.neutron import programs
 from ironic_netboot.neutron import reading
 from ironic_netboot.neutron import seams
 from ironic_netboot.neutron import service
+from ironic_netboot.neutron import site_file
 
 LOG = logging.getLogger(__name__)
 
@@ -34,13 +36,7 @@ options.register(cfg.CONF)
 
 _MONITORED_AS = 'kea'
 _ALL_SUBNETS = 'subnets_of_all_segments'
-_IGNORED_OPTIONS = (
-    'dhcp_broadcast_reply',
-    'dnsmasq_base_log_dir',
-    'dnsmasq_config_file',
-    'dnsmasq_local_resolv',
-    'dnsmasq_txt_record',
-)
+_DNS_OPTIONS = ('dnsmasq_base_log_dir', 'dnsmasq_local_resolv', 'dnsmasq_txt_record')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +68,19 @@ class _Namespace:
         ip_lib.IPDevice(interface, self.name).addr.wait_until_address_ready(address)
 
 
+def _dns_program(conf: cfg.ConfigOpts, installed: programs.Programs) -> str | None:
+    return installed.dnsmasq if conf.kea.serve_dns else None
+
+
+def _warn_of_ignored_settings(conf: cfg.ConfigOpts, dns_program: str | None) -> None:
+    site_file.read(conf.dnsmasq_config_file, dns_program)
+    if conf.kea.serve_dns and not dns_program:
+        LOG.warning('DHCP ports will answer no DNS query: this host lacks dnsmasq')
+    for name in ('dhcp_broadcast_reply', *(() if dns_program else _DNS_OPTIONS)):
+        if getattr(conf, name, None):
+            LOG.warning('The option %s has no effect on Kea', name)
+
+
 class Kea(seams.StockDriver):
     """The agent makes one for every call, and for every segment that it serves."""
 
@@ -81,10 +90,8 @@ class Kea(seams.StockDriver):
     def check_version(cls) -> programs.Programs:
         """The agent calls this once, and hands the result back as ``version``."""
         seams.check()
-        for name in _IGNORED_OPTIONS:
-            if getattr(cfg.CONF, name, None):
-                LOG.warning('The option %s has no effect on Kea', name)
         found = programs.Programs.find(cfg.CONF.kea.program_dir, cfg.CONF.kea.hooks_dir)
+        _warn_of_ignored_settings(cfg.CONF, _dns_program(cfg.CONF, found))
         folder = pathlib.Path(cls.get_confs_dir(cfg.CONF))
         folder.mkdir(parents=True, exist_ok=True)
         found.check(folder)
@@ -103,7 +110,8 @@ class Kea(seams.StockDriver):
     @property
     def _service(self) -> service.Service:
         folder = pathlib.Path(self.network_conf_dir)
-        return service.Service(folder, _Namespace(self.network.namespace))
+        server = dns.Server(folder, self.dnsmasq_process(), self.dnsmasq_command)
+        return service.Service(folder, _Namespace(self.network.namespace), server)
 
     def spawn_process(self) -> None:
         if not self.device_manager.driver.bridged:
@@ -112,7 +120,13 @@ class Kea(seams.StockDriver):
                 f'{self.conf.interface_driver}: use the dnsmasq driver'
             )
         self._end_unwanted_segments()
-        self._serve()
+        try:
+            self._serve(anew=True)
+        except neutron_exceptions.ProcessExecutionError as error:
+            # Neutron would try again in silence, and hold up all networks meanwhile.
+            raise exception.NetbootError(
+                f'cannot start dnsmasq in {self.network.namespace}: {error}'
+            ) from None
         self._share_relay()
 
     def reload_allocations(self) -> None:
@@ -130,15 +144,17 @@ class Kea(seams.StockDriver):
         self, retain_port: bool = False, block: bool = False, **kwargs: Any
     ) -> None:
         if retain_port:
-            self._stop()
-            self._share_relay()
+            # The agent means to start them again. They answer until it does.
+            if not self.has_dhcp_subnets:
+                self._stop()
+                self._share_relay()
             return
         # The agent gives up whole networks, but may not know all their segments.
         for other in self._other_segments():
             other._remove(with_namespace=False)
         self._remove(with_namespace=True)
 
-    def _serve(self) -> bool:
+    def _serve(self, anew: bool = False) -> bool:
         """Return False if there is no DHCP port."""
         monitored = self._service
         # The agent's bulk reload runs beside the thread that removes networks.
@@ -147,8 +163,19 @@ class Kea(seams.StockDriver):
                 return False
             network = self._read_network()
             self.process_monitor.register(self.process_id, _MONITORED_AS, monitored)
-            monitored.serve(self.conf, self.version, network)
+            monitored.serve(self.conf, self.version, network, anew, self._takes_dns())
         return True
+
+    def _takes_dns(self) -> bool:
+        """A namespace has one DNS server, which answers on all of its segments."""
+        if not _dns_program(self.conf, self.version):
+            return False
+        others = list(self._other_segments())
+        for other in others:
+            if other._service.ran_dnsmasq_last:
+                # It listens on this segment's addresses too.
+                other._stop()
+        return not any(dns.runs_in(pathlib.Path(o.network_conf_dir)) for o in others)
 
     def _share_relay(self) -> None:
         segments = [self, *self._other_segments()]
@@ -156,6 +183,8 @@ class Kea(seams.StockDriver):
         service.share_relay([each._service for each in segments], self.version)
 
     def _read_network(self) -> reading.Network:
+        dns_program = _dns_program(self.conf, self.version)
+        site = site_file.read(self.conf.dnsmasq_config_file, dns_program)
         return reading.Network(
             interface=self.interface_name,
             mtu=self.network.get('mtu') or 0,
@@ -167,13 +196,13 @@ class Kea(seams.StockDriver):
             own_addresses=self.own_addresses(),
             subnet_options=self.subnet_options(),
             host_names=self.host_names,
+            site=site,
+            has_dns=bool(dns_program) and site.serves_dns,
         )
 
     def _stop(self) -> None:
         self.process_monitor.unregister(self.process_id, _MONITORED_AS)
         self._service.disable()
-        # This ends a dnsmasq that the agent's earlier driver left.
-        super().disable(retain_port=True, block=True)
 
     def _remove(self, with_namespace: bool) -> None:
         with self._service.lock:

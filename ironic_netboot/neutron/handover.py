@@ -13,7 +13,7 @@ from ironic_netboot.dnsmasq import values
 from ironic_netboot.kea import duid as kea_duid
 from ironic_netboot.kea.options import Json
 
-_OTHER_FILES = ('host', 'addn_hosts', 'opts')
+_DHCP_FILES = ('host', 'opts')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Dnsmasq:
 
     @property
     def ran_last(self) -> bool:
-        return (self.folder / _OTHER_FILES[0]).exists()
+        return (self.folder / _DHCP_FILES[0]).exists()
 
     def _leases(self) -> lease_file.Contents:
         try:
@@ -55,7 +55,10 @@ class Dnsmasq:
     def retire(self, duid: bytes) -> None:
         """Keep the DUID alone: old leases would block addresses after a way back."""
         (self.folder / 'leases').write_text(f'duid {duid.hex(":")}\n')
-        for name in _OTHER_FILES:
+        self.forget_ports()
+
+    def forget_ports(self) -> None:
+        for name in _DHCP_FILES:
             (self.folder / name).unlink(missing_ok=True)
 
 

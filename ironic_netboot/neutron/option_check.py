@@ -3,16 +3,19 @@
 from collections.abc import Collection
 from collections.abc import Sequence
 import pathlib
+import re
 
 from ironic_netboot.common import exception
 from ironic_netboot.kea import classes
 from ironic_netboot.kea import option_data
+from ironic_netboot.kea import option_table
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import programs
 
 Value = tuple[int, bytes]
 
+_BOOT_TEXTS = {4: tuple(option_table.BOOTP_FIELDS), 6: (option_table.LOADER[6],)}
 _MAX_VERDICTS = 100_000
 _accepted: dict[tuple[str, Value], bool] = {}
 
@@ -22,6 +25,11 @@ def definitions(version: int) -> list[Json]:
     return option_data.kea_definitions(version) + [classes.IPXE_FEATURES] * (
         version == 4
     )
+
+
+def _is_boot_text(version: int, code: int, data: bytes) -> bool:
+    """Kea takes any. These are the values that change most, and its test is slow."""
+    return code in _BOOT_TEXTS[version] and bool(re.fullmatch(b'[!-~]+', data))
 
 
 def refused(
@@ -45,7 +53,11 @@ def refused(
             )
         return not done.returncode
 
-    verdicts = {value: _accepted.get((program, value)) for value in values}
+    verdicts = {
+        value: _accepted.get((program, value))
+        for value in values
+        if not _is_boot_text(version, *value)
+    }
     new = [value for value, verdict in verdicts.items() if verdict is None]
     bad = set(culprits.find(new, loads))
     if bad:

@@ -42,6 +42,8 @@ class Plan:
     rebind_seconds: int
     subnets: tuple[Subnet, ...]
     hosts: tuple[Host, ...]
+    #: The codes of the options that go even to a client that does not ask for them.
+    forced: frozenset[int] = frozenset()
 
     @property
     def own_addresses(self) -> list[addresses.Address]:

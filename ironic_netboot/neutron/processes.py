@@ -1,7 +1,8 @@
 """The daemons of one network or segment, as a process group under one shell.
 
-The shell's id is in the file ``pid``, where Neutron's dnsmasq driver looks for its own
-server. After a way back that driver ends the shell, and the shell ends the rest.
+After a way back, Neutron's dnsmasq driver ends only the process whose id is in the file
+``pid``. That is the DNS server, which the shell watches, or else the shell itself. In
+either case the shell ends the rest.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import os
 import pathlib
 import pwd
 import shlex
+import signal
 import time
 
 import psutil
@@ -24,6 +26,21 @@ _CAPABILITIES = '+net_admin,+net_bind_service,+net_raw'
 WITHOUT_NET_ADMIN = ('setpriv', '--inh-caps=-net_admin', '--ambient-caps=-net_admin')
 _KEA_FOLDERS = ('PIDFILE', 'CONTROL_SOCKET', 'DHCP_DATA', 'LOG_FILE')
 _TIMEOUT = 60
+_END_SECONDS = 5
+_AS_DNSMASQ = (
+    # The agent may have left a file there that only root can write.
+    'cp shell.id shell && chmod 644 shell && mv -f shell ../pid',
+    'wait',
+)
+# A DNS server that crashed leaves its pid file, and DHCP goes on. Neutron's driver
+# removes that file, and later writes "host".
+_BESIDE_DNS = (
+    'while [ ! -e ../host ] && read -r dns <../pid; do',
+    '  tail --pid="$dns" --sleep-interval=0.2 --follow /dev/null & wait $!',
+    '  [ -e ../pid ] && sleep 0.2',
+    'done',
+    'kill -KILL 0',
+)
 
 
 class StartFailed(exception.NetbootError):
@@ -35,11 +52,12 @@ class Group:
         """``folder`` is ours, inside the one that Neutron gives the network."""
         self._folder = folder
         self._script = folder / 'run'
-        self._shell_pid = folder.parent / 'pid'
+        self._shell_pid = folder / 'shell.id'
+        self._neutrons_pid = folder.parent / 'pid'
         self._output = folder / 'output.log'
 
     def _pid_files(self) -> list[pathlib.Path]:
-        return [self._shell_pid, *self._folder.glob('*.id')]
+        return list({self._shell_pid, *self._folder.glob('*.id')})
 
     def _process(self, pid_file: pathlib.Path) -> psutil.Process | None:
         """The id may be dnsmasq's, or by now any other program's."""
@@ -66,7 +84,9 @@ class Group:
             return ''
         return ' | '.join(text.splitlines()[-5:])[-1500:]
 
-    def prepare(self, commands: Mapping[str, Sequence[str]]) -> None:
+    def prepare(
+        self, commands: Mapping[str, Sequence[str]], beside_dns: bool = False
+    ) -> None:
         """Write the shell's script. Each command must name a file in the folder."""
         folder = shlex.quote(str(self._folder))
         lines = [
@@ -80,16 +100,14 @@ class Group:
                 f'{shlex.join(command)} & echo $! >{name}.id'
                 for name, command in commands.items()
             ),
-            # The agent may have left a file here that only root can write.
-            'echo $$ >shell && chmod 644 shell && mv -f shell ../pid',
-            'wait',
+            'echo $$ >shell && mv -f shell shell.id',
+            *(_BESIDE_DNS if beside_dns else _AS_DNSMASQ),
         ]
         self._script.write_text('\n'.join(lines) + '\n')
 
     def start(self, run_as_root: Callable[[list[str]], object]) -> None:
         """Start them anew, with the agent's own user and a few capabilities."""
         self.stop()
-        self._shell_pid.unlink(missing_ok=True)
         self._output.unlink(missing_ok=True)
         # etc/neutron/rootwrap.d has a filter for exactly this command.
         run_as_root(
@@ -127,10 +145,13 @@ class Group:
 
     def stop(self) -> None:
         """Kill them, even if they hang. Kea writes each lease as it gives it."""
-        running = list(filter(None, map(self._process, self._pid_files())))
+        files = [*self._pid_files(), self._neutrons_pid]
+        running = list(filter(None, map(self._process, files)))
         for process in running:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                # The whole group, for the shell's own children.
+                if (group := os.getpgid(process.pid)) != os.getpgrp():
+                    os.killpg(group, signal.SIGKILL)
         self._wait(
             lambda: not any(map(_holds_sockets, running)),
             f'the daemons in {self._folder} did not end',
@@ -143,6 +164,16 @@ class Group:
     def dismiss(self) -> None:
         self._script.unlink(missing_ok=True)
         self.stop()
+
+
+def ends_soon(process: psutil.Process) -> bool:
+    """Give it a few seconds. It may be another user's, and is not our child."""
+    deadline = time.monotonic() + _END_SECONDS
+    while _holds_sockets(process):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
 
 
 def _holds_sockets(process: psutil.Process) -> bool:

@@ -16,6 +16,7 @@ from ironic_netboot.kea.options import Json
 LOG = logging.getLogger(__name__)
 
 OLDEST_KEA = (2, 2)
+_EDITING_HOOKS = (hooks.HOST_COMMANDS, hooks.CLASS_COMMANDS)
 
 
 def try_config(
@@ -62,14 +63,14 @@ class Programs:
 
     @property
     def edits_hosts(self) -> bool:
-        """Whether one reservation can change without a reload of them all."""
-        return (
-            self.release >= (3, 0) and (self.hooks_dir / hooks.HOST_COMMANDS).exists()
+        """Whether a port's reservation and classes can change without a reload."""
+        return self.release >= (3, 0) and all(
+            (self.hooks_dir / each).exists() for each in _EDITING_HOOKS
         )
 
     @property
     def hooks_libraries(self) -> list[Json]:
-        names = [hooks.LEASE_COMMANDS] + [hooks.HOST_COMMANDS] * self.edits_hosts
+        names = [hooks.LEASE_COMMANDS, *(_EDITING_HOOKS if self.edits_hosts else ())]
         return [{'library': str(self.hooks_dir / name)} for name in names]
 
     def flex_option(self, rules: list[Json]) -> Json:

@@ -18,6 +18,7 @@ from ironic_netboot.kea import option_table
 from ironic_netboot.neutron import option_check
 from ironic_netboot.neutron import option_text
 from ironic_netboot.neutron import plan
+from ironic_netboot.neutron import site_file
 from ironic_netboot.neutron.option_text import Option
 
 LOG = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ Resource = Mapping[str, Any]
 MAX_PORT_OPTIONS = 64
 _HOST_NAME = re.compile(r'(?=.{1,253}$)([\w-]{1,63}\.)*[\w-]{1,63}\.?', re.ASCII)
 _CLIENT_ID_NAMES = ('client-id', str(option_table.CLIENT_ID))
+_DHCP_PORT = 'network:dhcp'
 _STATEFUL, _STATELESS = 'dhcpv6-stateful', 'dhcpv6-stateless'
 
 _parse = functools.lru_cache(maxsize=2**14)(option_text.parse)
@@ -48,6 +50,13 @@ class Network:
     subnet_options: Mapping[str, Mapping[str, str]]
     #: The short and the full name of a port's address.
     host_names: Callable[[Resource, str], tuple[str, str]]
+    site: site_file.Site = dataclasses.field(default_factory=site_file.Site)
+    #: Whether the DHCP port answers DNS queries.
+    has_dns: bool = False
+
+
+def is_host_name(text: str) -> bool:
+    return bool(_HOST_NAME.fullmatch(text))
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -101,6 +110,7 @@ class Reader:
         self._conf, self._network, self._version = conf, network, version
         self._check = refused
         self._seen: set[option_check.Value] = set()
+        self._forced: set[int] = set()
         self._refused: set[option_check.Value] = set()
         seconds = conf.dhcp_lease_duration
         self._lease = values.FOREVER if seconds < 0 else values.lease_time(str(seconds))
@@ -135,6 +145,7 @@ class Reader:
             *self._timers(),
             tuple(subnets.values()),
             tuple(hosts.values()),
+            frozenset(self._forced),
         )
 
     def _timers(self) -> tuple[int, int]:
@@ -150,14 +161,24 @@ class Reader:
         return renew if renew < rebind else rebind // 2, rebind
 
     def _subnet(self, subnet: Resource) -> plan.Subnet:
-        network = ipaddress.ip_network(subnet['cidr'])
+        # Neutron's older rows may have host bits.
+        network = ipaddress.ip_network(subnet['cidr'], strict=False)
         own = self._network.own_addresses.get(subnet['id'])
         own_address = ipaddress.ip_address(own) if own else None
-        texts = self._defaults(network) | dict(
-            self._network.subnet_options.get(subnet['id'], {})
-        )
+        server = own_address or self._first_own_address()
+        texts = dict(self._network.subnet_options.get(subnet['id'], {}))
+        if len(resolvers := self._dhcp_ports_in(subnet)) > 1:
+            texts.setdefault('dns-server', ','.join(resolvers))
         owner = f'subnet {subnet["id"]}'
-        options = (self._option(owner, *each, own_address) for each in texts.items())
+        # Later ones win.
+        options = [
+            *(
+                self._option(owner, *each, server)
+                for each in self._defaults(network).items()
+            ),
+            *self._site_options(server),
+            *(self._option(owner, *each, own_address) for each in texts.items()),
+        ]
         return plan.Subnet(
             subnet['id'],
             network,
@@ -166,12 +187,41 @@ class Reader:
             tuple(filter(None, options)),
         )
 
+    def _first_own_address(self) -> addresses.Address | None:
+        own = map(ipaddress.ip_address, self._network.own_addresses.values())
+        return min(
+            (e for e in own if e.version == self._version), key=int, default=None
+        )
+
+    def _dhcp_ports_in(self, subnet: Resource) -> list[str]:
+        """Return the addresses at which the network's agents answer DNS queries."""
+        found = [
+            each['ip_address']
+            for port in (self._network.ports if self._network.has_dns else ())
+            if port.get('device_owner') == _DHCP_PORT
+            for each in port['fixed_ips']
+            if each['subnet_id'] == subnet['id']
+        ]
+        return list(_plain_addresses(sorted(found), self._version))
+
+    def _site_options(self, server: addresses.Address | None) -> Iterator[Option]:
+        for version, name, text, forced, place in self._network.site.options:
+            text = (
+                str(server) if (version, text) == (4, site_file.OWN_ADDRESS) else text
+            )
+            if version == self._version and (
+                option := self._option(place, name, text, server)
+            ):
+                self._forced |= {option.code} if forced else set()
+                yield option
+
     def _defaults(self, network: addresses.Network) -> dict[str, str]:
         """Return what dnsmasq sends by itself, or is told on its command line."""
         conf = self._conf
-        # No forwarder runs at the DHCP port, so clients get its upstream servers.
-        upstream = _plain_addresses(conf.dnsmasq_dns_servers, self._version)
-        texts = {'dns-server': ','.join(upstream)}
+        # Without a forwarder at the DHCP port, clients get its upstream servers.
+        upstream = ','.join(_plain_addresses(conf.dnsmasq_dns_servers, self._version))
+        itself = site_file.OWN_ADDRESS if self._version == 4 else '[::]'
+        texts = {'dns-server': itself if self._network.has_dns else upstream}
         if self._version == 6:
             return texts | {'information-refresh-time': str(self._lease)}
         # By number, as dnsmasq does not send this one by name.

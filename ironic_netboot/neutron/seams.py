@@ -13,11 +13,13 @@ from ironic_netboot.common import exception
 
 _NEEDED = (
     '_SUBNET_TAG_PREFIX',
+    '_build_cmdline_callback',
     '_destroy_namespace_and_port',
     '_enable_dhcp',
     '_format_option',
     '_generate_opts_per_subnet',
     '_get_dns_assignment',
+    '_get_process_manager',
     '_get_process_uuid',
     '_make_subnet_interface_ip_map',
     '_remove_config_files',
@@ -44,6 +46,12 @@ class StockDriver(dhcp.Dnsmasq):
     @property
     def has_dhcp_subnets(self) -> bool:
         return self._enable_dhcp()
+
+    def dnsmasq_process(self) -> Any:
+        return self._get_process_manager()
+
+    def dnsmasq_command(self, pid_file: str) -> list[str]:
+        return self._build_cmdline_callback(pid_file)
 
     def own_addresses(self) -> dict[str, str]:
         """Return the addresses of the DHCP port's interface, by subnet id."""

@@ -1,4 +1,4 @@
-"""DHCP for one network or segment: its files, its daemons and their changes."""
+"""DHCP and DNS for one network or segment: its files, its daemons and their changes."""
 
 from collections.abc import Mapping
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from ironic_netboot.kea import duid as kea_duid
 from ironic_netboot.kea.control import channels
 from ironic_netboot.kea.options import Json
 from ironic_netboot.neutron import config
+from ironic_netboot.neutron import dns
 from ironic_netboot.neutron import handover
 from ironic_netboot.neutron import host_check
 from ironic_netboot.neutron import option_check
@@ -53,7 +54,13 @@ class Service:
     ``active`` and ``enable`` are what Neutron's process monitor calls.
     """
 
-    def __init__(self, network_folder: pathlib.Path, namespace: Namespace) -> None:
+    def __init__(
+        self,
+        network_folder: pathlib.Path,
+        namespace: Namespace,
+        dns_server: dns.Server | None = None,
+    ) -> None:
+        self._dns = dns_server
         self._folder = network_folder / 'kea'
         self._link_file = self._folder / f'{_RELAY}.link'
         self._relay_file = self._folder / f'{_RELAY}.conf'
@@ -66,12 +73,25 @@ class Service:
     @property
     def active(self) -> bool:
         with self.lock:
-            return not self._group.wanted or self._group.active
+            has_dhcp = not self._group.wanted or self._group.active
+            return has_dhcp and not self._lacks_dns
+
+    @property
+    def _has_dns(self) -> bool:
+        return bool(self._dns and self._dns.wanted)
+
+    @property
+    def _lacks_dns(self) -> bool:
+        return bool(self._dns and self._dns.wanted and not self._dns.active)
 
     def enable(self) -> None:
         """Respawn. An error would make the monitor skip all other networks."""
         try:
             with self.lock:
+                if self._dns and self._lacks_dns:
+                    # Kea's shell would take the new server for a way back.
+                    self._group.stop()
+                    self._dns.start()
                 if not self.active:
                     self._start()
         except Exception:
@@ -80,11 +100,21 @@ class Service:
     def disable(self) -> None:
         with self.lock:
             self._group.dismiss()
+            if self._dns:
+                self._dns.dismiss()
 
     def serve(
-        self, conf: Any, installed: programs.Programs, network: reading.Network
+        self,
+        conf: Any,
+        installed: programs.Programs,
+        network: reading.Network,
+        anew: bool = False,
+        with_dns: bool = False,
     ) -> None:
-        """Start the daemons, or change what they serve while they run."""
+        """Change what the daemons serve while they run, or else start them.
+
+        What runs now goes on answering until its successor's files are ready.
+        """
         with self.lock:
             self._folder.mkdir(exist_ok=True)
             # From 2.6.3 Kea insists on this mode.
@@ -94,10 +124,13 @@ class Service:
             )
             running = self._load()
             plans = self._plans(conf, installed, network, running)
-            if self._group.wanted and self._group.active:
+            is_running = self._group.wanted or self._has_dns
+            if not anew and is_running and self.active and with_dns == self._has_dns:
                 wanted = self._build(plans, installed, duid)
                 try:
                     if self._update(network.interface, running, wanted, installed):
+                        if self._dns and with_dns:
+                            self._dns.update(network)
                         return
                 except control.Rejected:
                     # Its words may hold a port's value. The check below finds the port.
@@ -108,9 +141,20 @@ class Service:
                 host_check.loadable(installed.kea[each.version], each, self._folder)
                 for each in plans
             ]
+            wanted = self._build(plans, installed, duid)
             self._group.dismiss()
-            self._replace(plans, self._build(plans, installed, duid), installed)
+            if self._dns and with_dns:
+                self._dns.prepare(network)
+                self._dns.start()
+            elif self._dns:
+                self._dns.dismiss()
+            self._replace(plans, wanted, installed)
             self._dnsmasq.retire(duid)
+
+    @property
+    def ran_dnsmasq_last(self) -> bool:
+        """Whether Neutron's own driver was the last to serve it."""
+        return self._dnsmasq.ran_last
 
     @property
     def relay_link(self) -> str:
@@ -189,6 +233,7 @@ class Service:
             # dnsmasq served this network last, so Kea's leases are stale.
             for file in self._folder.glob('kea-leases*'):
                 file.unlink()
+            self._dnsmasq.forget_ports()
         for file in (self._link_file, *map(self._config_file, control.VERSIONS)):
             file.unlink(missing_ok=True)
         relay_config = ''
@@ -223,7 +268,7 @@ class Service:
                 if version == 6:
                     kea += ['-p', str(relay.KEA_PORT), '-P', str(relay.PORT)]
                 commands[f'kea-dhcp{version}'] = kea
-        self._group.prepare(commands)
+        self._group.prepare(commands, beside_dns=self._has_dns)
 
     def _start(self) -> None:
         self._group.start(self._namespace.run_as_root)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 import contextlib
-import dataclasses
+from typing import NamedTuple
 
 from ironic_netboot.kea import control
 from ironic_netboot.kea import infiniband
@@ -13,9 +13,11 @@ from ironic_netboot.neutron import config
 _GLOBAL = {'subnet-id': 0}
 _IN_MEMORY = {'operation-target': 'memory'}
 
+# By the kind of identifier, and the identifier.
+_Reservations = Mapping[tuple[str, str], Json]
 
-@dataclasses.dataclass(frozen=True)
-class _Owner:
+
+class _Owner(NamedTuple):
     """Whose an address is."""
 
     subnet_id: int
@@ -50,7 +52,7 @@ def _owners(daemon: Json, version: int) -> dict[str, _Owner]:
             owners[address] = (
                 _Owner(subnets[each['client-classes'][0]], identifier)
                 if kind == 'hw-address'
-                else dataclasses.replace(owners[address], client_id=identifier)
+                else owners[address]._replace(client_id=identifier)
             )
     return owners
 
@@ -62,18 +64,24 @@ def macs(daemon: Json) -> set[str]:
 
 
 def apply(daemon: control.Daemon, old: Json, new: Json, edits_hosts: bool) -> Json:
-    """Return what the daemon now has, which may keep classes that nobody uses."""
+    """Return what the daemon now has: ``old`` itself if nothing had to change."""
     before, after = (_reservations(each, daemon.version) for each in (old, new))
-    known = {each['name']: each for each in old['client-classes']}
-    edited = old | {'reservations': new['reservations']}
-    only_hosts = edited == new | {'client-classes': old['client-classes']} and all(
-        known.get(each['name']) == each for each in new['client-classes']
+    known, needed = (
+        {each['name']: each for each in whole['client-classes']} for whole in (old, new)
     )
-    if only_hosts and before == after:
+    of_ports = {name: new[name] for name in ('reservations', 'client-classes')}
+    only_ports = old | of_ports == new and all(
+        known[name] == needed[name] for name in known.keys() & needed.keys()
+    )
+    if only_ports and before == after and needed.keys() <= known.keys():
         return old
-    if only_hosts and edits_hosts:
+    if only_ports and edits_hosts:
+        # A class comes before the reservations that name it, and goes after them.
+        for name in (each for each in needed if each not in known):
+            daemon.call('class-add', {'client-classes': [needed[name]]})
         _edit_hosts(daemon, before, after)
-        new = edited
+        for name in (each for each in reversed(known) if each not in needed):
+            daemon.call('class-del', {'name': name})
     else:
         # Kea closes its sockets meanwhile, so clients have to ask again.
         daemon.config_set(new)
@@ -86,18 +94,18 @@ def apply(daemon: control.Daemon, old: Json, new: Json, edits_hosts: bool) -> Js
 
 
 def _edit_hosts(
-    daemon: control.Daemon,
-    before: Mapping[tuple[str, str], Json],
-    after: Mapping[tuple[str, str], Json],
+    daemon: control.Daemon, before: _Reservations, after: _Reservations
 ) -> None:
-    for (kind, identifier), reservation in before.items():
-        if after.get((kind, identifier)) != reservation:
-            which = {'identifier-type': kind, 'identifier': identifier}
-            daemon.call('reservation-del', which | _GLOBAL | _IN_MEMORY)
+    for kind, identifier in before.keys() - after.keys():
+        which = {'identifier-type': kind, 'identifier': identifier}
+        daemon.call('reservation-del', which | _GLOBAL | _IN_MEMORY)
     for key, reservation in after.items():
         if before.get(key) != reservation:
-            added = {'reservation': reservation | _GLOBAL}
-            daemon.call('reservation-add', added | _IN_MEMORY)
+            # Kea has one thread here, so no packet falls into the middle of an update.
+            daemon.call(
+                'reservation-update' if key in before else 'reservation-add',
+                {'reservation': reservation | _GLOBAL} | _IN_MEMORY,
+            )
 
 
 def square_leases(

@@ -159,7 +159,7 @@ class Cloud:
             'SELECT id FROM networksegments '
             'WHERE network_id = %s AND NOT is_dynamic ORDER BY segment_index'
         )
-        rows = self._execute(query, network['id'])
+        rows = self.execute(query, network['id'])
         return [self.api.show('segment', uuid) for [uuid] in rows]
 
     def create_segment(
@@ -183,9 +183,10 @@ class Cloud:
         # The API cannot: Neutron learns it from layer 2 agents, and the lab has none.
         query = 'INSERT INTO segmenthostmappings (segment_id, host) VALUES (%s, %s)'
         for host in hosts:
-            self._execute(query, segment['id'], host)
+            self.execute(query, segment['id'], host)
 
-    def _execute(self, query: str, *values: str) -> Sequence[Sequence[Any]]:
+    def execute(self, query: str, *values: str) -> Sequence[Sequence[Any]]:
+        """Run SQL on Neutron's database, for what its API cannot do."""
         with self._server.database.connect() as database, database.cursor() as cursor:
             cursor.execute(query, values)
             return cursor.fetchall()
@@ -196,13 +197,13 @@ class Cloud:
             'SELECT network_type FROM ml2_port_binding_levels '
             'JOIN networksegments ON id = segment_id WHERE port_id = %s ORDER BY level'
         )
-        return [kind for [kind] in self._execute(query, port['id'])]
+        return [kind for [kind] in self.execute(query, port['id'])]
 
     def _hosts_of_subnet(self, subnet: Resource) -> set[str]:
         hosts = self.api.hosts_of(subnet['network_id'])
         if subnet['segment_id']:
             query = 'SELECT host FROM segmenthostmappings WHERE segment_id = %s'
-            hosts &= {host for [host] in self._execute(query, subnet['segment_id'])}
+            hosts &= {host for [host] in self.execute(query, subnet['segment_id'])}
         return hosts
 
     def create_subnet(

@@ -35,7 +35,7 @@ class Wire(network.Bridge):
 
     def __init__(self, segment_id: str, cidr: str) -> None:
         self.name = bridge_name(segment_id)
-        self.subnet = ipaddress.ip_network(cidr)
+        self.subnet = ipaddress.ip_network(cidr, strict=False)
         self._taps = _NUMBERS
 
 

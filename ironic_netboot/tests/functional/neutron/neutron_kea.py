@@ -52,7 +52,7 @@ def servers(agent, network):
     found = {}
     for each in agent.processes():
         with contextlib.suppress(psutil.NoSuchProcess):
-            for word in each.cmdline():
+            for word in (e.removeprefix('--conf-file=') for e in each.cmdline()):
                 if word.startswith(str(agent.dhcp_confs)) and network['id'] in word:
                     found[word.split(network['id'])[0] + os.path.basename(word)] = each
     return {

@@ -41,9 +41,6 @@ def uncompressed(names):
 
 # The rows of the manual's table, and exactly what each of them accounts for.
 ROWS = {
-    'No DNS server on the subnet': lambda d: (
-        (d.at(4, 6) or d.at(6, 23)) and 'isolated' in d.client and d.kea is None
-    ),
     'Unknown MACs on DHCPv6': lambda d: d.at(6, 'stranger') and d.kea == [],
     'An empty router option': lambda d: (
         d.at(4, 3) and 'custom' in d.client and d.kea is None
@@ -201,7 +198,7 @@ class SwitchTest_matrix(neutron_kea.KeaTestCase):
 
         self.switch_to_kea(kea_releases.V3_0)
         self.assertEqual(
-            ['dnsmasq', 'kea-dhcp4', 'kea-dhcp4', 'kea-dhcp6', 'sh', 'sh'],
+            [*['dnsmasq'] * 3, 'kea-dhcp4', 'kea-dhcp4', 'kea-dhcp6', 'sh', 'sh'],
             self.server_names(),
         )
         self.assertFalse({*stock} & {*self.agent.processes()})

@@ -6,6 +6,7 @@ import pathlib
 
 import psutil
 
+from ironic_netboot.kea import control
 from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import process
 from ironic_netboot.neutron import reading
@@ -23,7 +24,7 @@ POOLS = {
     V6: [{'start': '2001:db8::100', 'end': '2001:db8::250'}],
 }
 IPXE4, IPXE6 = neutron_client.IPXE4, neutron_client.IPXE6
-DUAL_STACK = {'run', 'kea-dhcp4.conf', 'kea-dhcp6.conf', 'relay.conf'}
+DUAL_STACK = {'run', 'dns.conf', 'kea-dhcp4.conf', 'kea-dhcp6.conf', 'relay.conf'}
 
 
 def fixed(*wanted):
@@ -88,8 +89,8 @@ class Driver:
                 ],
                 'b': [
                     *('10.0.0.12', '2001:db8::12', b'http://b/'),
-                    *map(packed, ('2001:db8:53::2', '10.0.0.254')),
-                    *(None, b'b', (1500).to_bytes(2), b'b'),
+                    *map(packed, ('2001:db8:53::2', '10.0.0.254', '10.0.0.1')),
+                    *(b'b', (1500).to_bytes(2), b'b'),
                 ],
             },
             seen,
@@ -282,7 +283,7 @@ class Driver:
     def test_stateless_ipv6_and_subnets_that_come_and_go(self):
         network = self.create_network()
         self.cloud.create_subnet(network, '2001:db8:1::/64', ipv6_address_mode='slaac')
-        self.assertEqual({}, self.servers(network))
+        self.assertEqual({'dns.conf'}, self.servers(network).keys())
         stateless = self.cloud.create_subnet(
             network,
             V6,
@@ -304,7 +305,9 @@ class Driver:
         self.assertEqual(packed('2001:db8:53::4'), host.v6.inform().options[23])
         self.cloud.create_subnet(network, V4)
         self.cloud.delete_subnet(stateless)
-        self.assertEqual({'run', 'kea-dhcp4.conf'}, self.servers(network).keys())
+        self.assertEqual(
+            {'run', 'dns.conf', 'kea-dhcp4.conf'}, self.servers(network).keys()
+        )
 
     def test_whatever_is_killed_is_respawned(self):
         def count_ours():
@@ -326,13 +329,13 @@ class Driver:
                 before[name].kill()
                 process.wait_for(
                     lambda before=before: (
-                        len(set(self.servers().values()) - set(before.values())) == 4
+                        len(set(self.servers().values()) - set(before.values())) >= 4
                     ),
                     'a respawn',
                 )
                 self.assertEqual(held[0], host.v4.renew(held[0]))
                 self.assertEqual(held[1].addresses, host.v6.renew(held[1]).addresses)
-                self.assertEqual(4, count_ours())
+                self.assertEqual(len(DUAL_STACK), count_ours())
 
     def test_a_port_that_went_while_the_agent_was_away(self):
         wanted = fixed('10.0.0.41', '2001:db8::41')
@@ -350,27 +353,86 @@ class Driver:
 
 
 class Kea30Test(Driver, neutron_kea.KeaTestCase):
-    def test_ports_come_and_go_without_a_reload(self):
-        def sockets():
-            """A reload closes them, and opens new ones."""
-            return {
-                os.readlink(each)
-                for name in ('kea-dhcp4.conf', 'kea-dhcp6.conf')
-                for each in pathlib.Path(
-                    f'/proc/{self.servers()[name].pid}/fd'
-                ).iterdir()
-                if os.readlink(each).startswith('socket:')
-            }
+    def sockets(self):
+        """A reload closes them, and opens new ones."""
+        return {
+            os.readlink(each)
+            for name in ('kea-dhcp4.conf', 'kea-dhcp6.conf')
+            for each in pathlib.Path(f'/proc/{self.servers()[name].pid}/fd').iterdir()
+            if os.readlink(each).startswith('socket:')
+        }
 
+    def test_a_port_alternates_between_boot_files_without_a_reload(self):
+        def classes():
+            file = self.agent.dhcp_confs / self.network['id'] / 'kea/kea4.sock'
+            [daemon] = control.Client([f'unix://{file}']).daemons(4)
+            return daemon.call('class-list')['client-classes']
+
+        port, before, counts = self.port(), self.sockets(), set()
+        host = self.plug_in(port)
+        for name in ('a', 'b', 'a', 'c'):
+            v4 = {'tag:!ipxe,67': f'{name}.efi', 'tag:ipxe,67': f'http://{name}/'}
+            v4 |= {'tag:ipxe,43': '01:02:61:62', 'tag:!ipxe,3': '10.0.0.9'}
+            v6 = {'tag:!ipxe6,59': f'tftp://{name}/', 'tag:ipxe6,59': f'http://{name}/'}
+            self.cloud.update_port(port, extra_dhcp_opts=extra(**v4) + extra(6, **v6))
+            firmware = host.v4.lease(options={93: b'\0\7'})
+            ipxe = host.v4.lease(options=IPXE4, asked_for=(3, 43, 67))
+            self.assertEqual(
+                [f'{name}.efi', *[f'http://{name}/'] * 3, f'tftp://{name}/'],
+                [
+                    each.decode()
+                    for each in (
+                        *(firmware.file, ipxe.file, ipxe.options[67]),
+                        host.v6.lease(options=IPXE6).options[59],
+                        host.v6.lease().options[59],
+                    )
+                ],
+            )
+            self.assertEqual(b'\1\2ab', ipxe.options[43])
+            self.assertEqual(
+                packed('10.0.0.9', '10.0.0.1'), firmware.options[3] + ipxe.options[3]
+            )
+            counts.add(len(classes()))
+        self.assertEqual(before, self.sockets())
+        # Those of the old boot files are gone.
+        self.assertEqual(1, len(counts))
+
+    def test_a_subnets_options_change_without_a_reload(self):
+        host, before = self.plug_in(self.port()), self.sockets()
+        [subnet] = self.cloud.api.find('subnet', network_id=self.network['id'], cidr=V4)
+        self.addCleanup(self.cloud.update_subnet, subnet, host_routes=[])
+        route = {'destination': '198.51.100.0/24', 'nexthop': '10.0.0.7'}
+        self.cloud.update_subnet(subnet, host_routes=[route])
+        self.assertIn(packed('10.0.0.7'), host.v4.lease().options[121])
+        self.assertEqual(before, self.sockets())
+
+    def test_a_network_that_cannot_be_served_stops_no_other(self):
+        odd, broken = self.create_network(V4), self.create_network(V4)
+        self.cloud.execute(
+            "UPDATE subnets SET cidr = '10.0.0.77/24' WHERE network_id = %s", odd['id']
+        )
+        self.cloud.update_network(odd, name='read again')
+        port = self.cloud.create_port(odd)
+        self.assert_leases(self.plug_in(port), port)
+
+        since = self.agent.mark()
+        obstacle = self.agent.dhcp_confs / broken['id'] / 'kea/draft'
+        obstacle.mkdir()
+        self.addCleanup(self.agent.wait_idle)
+        self.addCleanup(obstacle.rmdir)
+        self.cloud.api.create('port', network_id=broken['id'])
+        failed = f'Unable to enable dhcp for {broken["id"]}'
+        process.wait_for(lambda: failed in self.agent.log(since), 'a second try')
+        port = self.cloud.api.create('port', network_id=self.network['id'])
+        self.assert_leases(self.plug_in(port), port)
+
+    def test_ports_come_and_go_without_a_reload(self):
         tagged = extra(**{'tag:!ipxe,67': 'loader', 'tag:ipxe,67': 'script'})
-        unused = sockets()
-        first = self.port(*tagged)
-        before = sockets()
-        self.assertNotEqual(unused, before)
-        self.cloud.delete_port(first)
+        before = self.sockets()
+        self.cloud.delete_port(self.port(*tagged))
         port = self.port(*tagged)
         self.cloud.update_port(port, extra_dhcp_opts=extra(**{'17': '/own'}))
-        self.assertEqual(before, sockets())
+        self.assertEqual(before, self.sockets())
         lease = self.plug_in(port).v4.lease(asked_for=(17, 67))
         self.assertEqual((b'/own', b'loader'), (lease.options[17], lease.options[67]))
 
@@ -398,7 +460,9 @@ class Kea22RootwrapTest_matrix(Driver, neutron_kea.KeaTestCase):
     def test_nothing_runs_as_root(self):
         bind_and_raw, net_admin = 1 << 10 | 1 << 13, 1 << 12
         agent_uid = self.agent.state.stat().st_uid
-        for name, each in self.servers().items():
+        servers = self.servers()
+        self.assertEqual('nobody', servers.pop('dns.conf').username())
+        for name, each in servers.items():
             self.assertEqual({agent_uid}, set(each.uids()), name)
             with open(f'/proc/{each.pid}/status') as status:
                 [held] = [line.split()[1] for line in status if 'CapPrm' in line]

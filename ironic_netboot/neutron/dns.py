@@ -1,0 +1,118 @@
+"""DNS at the DHCP port: a dnsmasq that serves no DHCP.
+
+It starts as the dnsmasq of Neutron's own driver does, from the same command and with
+its id in the same file. So it has the same forwarders, gives up root in the same way,
+and is ended by that driver after a way back.
+"""
+
+from collections.abc import Callable
+from collections.abc import Iterator
+import contextlib
+import pathlib
+from typing import Protocol
+
+import psutil
+
+from ironic_netboot.common import atomic
+from ironic_netboot.neutron import processes
+from ironic_netboot.neutron import reading
+
+__all__: list[str] = []
+
+_CONFIG = 'dns.conf'
+_DHCP_FLAGS = ('--dhcp-', '--log-dhcp', '--bridge-interface', '--conf-file')
+
+
+class Process(Protocol):
+    """The process whose id is in a network's file ``pid``, as Neutron manages it."""
+
+    @property
+    def pid(self) -> int | None: ...
+
+    @property
+    def active(self) -> bool: ...
+
+    def enable(self, cmd_callback: Callable[[str], list[str]]) -> None: ...
+
+    def reload_cfg(self) -> None: ...
+
+    def disable(self, sig: str, *, delete_pid_file: bool) -> None: ...
+
+
+def runs_in(network_folder: pathlib.Path) -> bool:
+    """Whether the segment is the one that serves DNS for its namespace."""
+    return (network_folder / _CONFIG).exists()
+
+
+class Server:
+    def __init__(
+        self,
+        network_folder: pathlib.Path,
+        process: Process,
+        stock_command: Callable[[str], list[str]],
+    ) -> None:
+        """``stock_command`` is dnsmasq's under Neutron's driver, given a pid file."""
+        self._config = network_folder / _CONFIG
+        self._hosts = network_folder / 'addn_hosts'
+        self._process = process
+        self._stock_command = stock_command
+
+    @property
+    def wanted(self) -> bool:
+        return self._config.exists()
+
+    @property
+    def active(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            if pid := self._process.pid:
+                return f'--conf-file={self._config}' in psutil.Process(pid).cmdline()
+        return False
+
+    def prepare(self, network: reading.Network) -> None:
+        """Write the files of the next start."""
+        atomic.write(self._config, network.site.dnsmasq_file, 0o600)
+        self._write_names(network)
+
+    def update(self, network: reading.Network) -> None:
+        if self._write_names(network):
+            self._process.reload_cfg()
+
+    def _write_names(self, network: reading.Network) -> bool:
+        # dnsmasq reads it again when it has given up root.
+        return atomic.write(self._hosts, ''.join(_host_lines(network)).encode(), 0o644)
+
+    def start(self) -> None:
+        """Take the place of any dnsmasq, so that DNS is away only for a moment."""
+        self.stop()
+        self._process.enable(self._command)
+
+    def _command(self, pid_file: str) -> list[str]:
+        stock = filter(None, self._stock_command(pid_file))
+        own = [each for each in stock if not each.startswith(_DHCP_FLAGS)]
+        return [*own, f'--conf-file={self._config}']
+
+    def stop(self) -> None:
+        """End the server, or the dnsmasq that Neutron's driver has left."""
+        if self._process.active and (pid := self._process.pid):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                running = psutil.Process(pid)
+                # Its children, which answer on TCP, end only if it can tell them to.
+                self._process.disable('15', delete_pid_file=False)
+                if not processes.ends_soon(running):
+                    self._process.disable('9', delete_pid_file=True)
+                    processes.ends_soon(running)
+
+    def dismiss(self) -> None:
+        self._config.unlink(missing_ok=True)
+        self.stop()
+        self._hosts.unlink(missing_ok=True)
+
+
+def _host_lines(network: reading.Network) -> Iterator[str]:
+    for port in network.ports:
+        for each in port['fixed_ips']:
+            short, full = network.host_names(port, address := each['ip_address'])
+            # A reverse query gets the first name. Anything but a host name could
+            # add to the file's syntax.
+            if names := ' '.join(filter(reading.is_host_name, (full, short))):
+                yield f'{address}\t{names}\n'
