@@ -10,7 +10,7 @@ PINS_OF_38.0.0 := $(PINS_OF_37.0.0)
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt Makefile
 TESTS := ironic_netboot.tests
-BENCHMARKS := boot_storm status dhcp conversion neutron host_loss
+BENCHMARKS := boot_storm status dhcp conversion neutron neutron_dns host_loss
 
 # Tests that `make test` leaves to `make test-full`, as regular expressions.
 MATRIX := _matrix\b
@@ -104,6 +104,7 @@ $(IRONIC_TARGETS): test-ironic-%: packages $(VENV)-%/.has-test \
 # The first word of ARGS picks one. All but boot_storm and conversion need network namespaces.
 bench: run_as_dhcp = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env)
 bench: run_as_neutron = $(run_as_dhcp)
+bench: run_as_neutron_dns = $(run_as_dhcp)
 bench: run_as_status = $(run_as_dhcp)
 bench: run_as_host_loss = $(run_as_dhcp)
 bench: packages $(VENV)/.has-dev

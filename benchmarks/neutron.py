@@ -7,6 +7,7 @@ import contextlib
 import functools
 import importlib.metadata
 import itertools
+import pathlib
 import statistics
 import sys
 import threading
@@ -21,6 +22,7 @@ from benchmarks import report
 from benchmarks.neutron_network import Network
 from ironic_netboot.common import exception
 from ironic_netboot.lab import host
+from ironic_netboot.lab import kea_releases
 from ironic_netboot.lab import network
 from ironic_netboot.lab import process
 from ironic_netboot.lab.neutron import agent
@@ -28,11 +30,12 @@ from ironic_netboot.lab.neutron import cloud
 
 # Kea goes first, since it would take over the DHCPv6 leases of dnsmasq.
 DRIVERS = {'Kea': 'ironic_netboot.neutron.dhcp.Kea', 'dnsmasq': agent.DNSMASQ}
-STEPS = ('leases', 'plain', 'random', 'changes', 'memory')
+STEPS = ('leases', 'plain', 'random', 'changes', 'churn', 'memory')
 STEADY_RATE = 100
 LEAD = 2
 CHANGES = 6
 CHANGE_SECONDS = 1
+CHURN = 500
 # Where the searches begin. A bad guess only costs time.
 _GUESS = {'Kea': 2000, 'dnsmasq': 120}
 _RANDOM_GUESS = 9
@@ -53,6 +56,9 @@ class Benchmark(contextlib.ExitStack):
         self._table: dict[str, dict[str, dict[str, str]]] = {}
         self._steady: dict[int, neutron_load.Trial] = {}
         self._rates: dict[str, dict[str, float]] = {}
+        # Seconds, by kind of change and driver.
+        self._change_times: dict[str, dict[str, float]] = {}
+        self._churned: dict[int, list[neutron_load.Trial]] = {}
         self._efforts: list[float] = []
         self._serials = itertools.count()
 
@@ -92,7 +98,9 @@ class Benchmark(contextlib.ExitStack):
                 # The agent respawns the server between trials.
                 'agent': {'check_child_processes_interval': 1},
             }
-            self._agent = self._cloud.add_agent('bench', DRIVERS[driver], settings)
+            self._agent = self._cloud.add_agent(
+                'bench', DRIVERS[driver], settings, path=[self.args.dnsmasq.parent]
+            )
         for each in self._networks.values():
             each.adopt(self._agent)
         for each in self._networks.values():
@@ -179,17 +187,22 @@ class Benchmark(contextlib.ExitStack):
 
     def _time_changes(self, kind: str, changes: Iterator[list[dict]]) -> None:
         main = self._networks['main']
-        took = [main.change_port(next(changes)) for _ in range(CHANGES)]
+        # With no clients, and a server that no earlier trial has left busy or dying.
+        main.forget_clients()
+        took = statistics.median(
+            main.change_port(next(changes)) for _ in range(CHANGES)
+        )
+        self._change_times.setdefault(kind, {})[self._driver] = took
         self._note(
             f"The agent's time for one port change, ms, median of {CHANGES}",
             kind,
-            f'{statistics.median(took) * 1000:.0f}',
+            f'{took * 1000:.0f}',
         )
 
     def _disturb(self, kind: str, changes: Iterator[list[dict]], version: int) -> None:
         main = self._networks['main']
         clients = main.new_clients(main.size // 2, version)
-        done = threading.Event()
+        servers, done = {*main.processes()}, threading.Event()
 
         def keep_changing() -> int:
             count = 0
@@ -210,8 +223,18 @@ class Benchmark(contextlib.ExitStack):
             f'Dropped of {len(clients)} clients at {STEADY_RATE} a second, '
             'while a port changes',
             f'DHCPv{version}, {kind}',
-            f'{trial.dropped} in {changing.result()} changes',
+            f'{trial.dropped} in {changing.result()} changes'
+            + ('' if servers <= {*main.processes()} else ', CRASHED'),
         )
+
+    def churn(self) -> None:
+        if self._driver != 'Kea':
+            return
+        main = self._networks['main']
+        changes = self._new_boot_files(main.options)
+        with main.steady_clients(STEADY_RATE, self.versions) as self._churned:
+            for _ in range(CHURN):
+                main.change_port(next(changes))
 
     def memory(self) -> None:
         """It comes last, so that no trial has to wait for one more network's report."""
@@ -221,8 +244,7 @@ class Benchmark(contextlib.ExitStack):
         rows = {'IPv4 alone': self._ipv4, 'dual stack': self._networks['main']}
         for row, where in rows.items():
             where.forget_clients()
-            used = [each.memory_full_info() for each in where.processes()]
-            pss, rss = sum(each.pss for each in used), sum(each.rss for each in used)
+            pss, rss = where.memory()
             self._note(heading, row, f'{pss / 2**20:.1f} / {rss / 2**20:.1f}')
         self._cloud.unschedule(self._ipv4.resource, self._agent)
 
@@ -252,6 +274,20 @@ class Benchmark(contextlib.ExitStack):
                 f"driver's: {lead:.1f}",
                 lead >= LEAD,
             )
+        for kind, took in self._change_times.items():
+            share = took['Kea'] / took['dnsmasq']
+            self.goals.check(
+                f'{kind}: the agent takes no longer with Kea: {share:.2f} x', share <= 1
+            )
+        for version, trials in self._churned.items():
+            dropped = sum(each.dropped for each in trials)
+            rate = statistics.median(each.rate for each in trials)
+            self.goals.check(
+                f'DHCPv{version}: {CHURN} changes to new tagged options lose no '
+                f'client: {dropped} of {sum(each.clients for each in trials)}, at '
+                f'{rate:.0f} a second',
+                not dropped and rate >= STEADY_RATE,
+            )
         return self.goals.conclude()
 
     def _lead(self, row: str) -> float:
@@ -268,6 +304,11 @@ def main() -> int:
     add('--only', action='append', choices=STEPS, help='may be repeated')
     add('--ip-version', action='append', type=int, choices=(4, 6), help='default: both')
     add('--kea', choices=dhcp.RELEASES, default='3.0', help='default: %(default)s')
+    add(
+        '--dnsmasq',
+        type=pathlib.Path,
+        help="the program; default: Debian 13's, since Debian 12's crashes at a change",
+    )
     add('--ports', type=int, default=1000, help='a network; default: %(default)s')
     add('--verbose', action='store_true', help='print every trial')
     args = parser.parse_args()
@@ -275,7 +316,8 @@ def main() -> int:
     if not fewest <= args.ports <= most:
         parser.error(f'--ports must be from {fewest} to {most}')
     try:
-        dnsmasq = process.run(process.require_program('dnsmasq', 'dnsmasq-base'), '-v')
+        args.dnsmasq = args.dnsmasq or kea_releases.unpacked('dnsmasq', 'launchers/*')
+        dnsmasq = process.run(args.dnsmasq, '-v')
         print(
             f'{report.machine()}; Neutron {importlib.metadata.version("neutron")}, '
             f'Kea {dhcp.RELEASES[args.kea].version}, dnsmasq {dnsmasq.split()[2]}; '

@@ -1,11 +1,14 @@
 """A Neutron network full of ports, and its DHCP server, whichever driver runs that."""
 
+from collections.abc import Iterator
 from collections.abc import Sequence
+from concurrent import futures
 import contextlib
 import datetime
 import ipaddress
 import itertools
 import re
+import threading
 import time
 
 import psutil
@@ -88,6 +91,12 @@ class Network(contextlib.ExitStack):
                     found.append(each)
         return found
 
+    def memory(self) -> tuple[int, int]:
+        """Return the PSS and RSS of the servers, with their children."""
+        family = {e for up in self.processes() for e in (up, *up.children())}
+        used = [each.memory_full_info() for each in family]
+        return sum(each.pss for each in used), sum(each.rss for each in used)
+
     def _wait_until_idle(self) -> None:
         def used() -> float:
             return sum(sum(each.cpu_times()[:2]) for each in self.processes())
@@ -157,6 +166,42 @@ class Network(contextlib.ExitStack):
             # The server may still be busy with its queue.
             self._kind = None
         return result
+
+    @contextlib.contextmanager
+    def steady_clients(
+        self, rate: int, versions: Sequence[int]
+    ) -> Iterator[dict[int, list[neutron_load.Trial]]]:
+        """Keep clients of each IP version asking. Their trials are complete at the end.
+
+        Each version has its own share of the ports, which ask again and again.
+        """
+        done = threading.Event()
+        trials: dict[int, list[neutron_load.Trial]] = {each: [] for each in versions}
+
+        def keep_asking(share: int, generator: neutron_load.Generator) -> None:
+            version, numbers = versions[share], range(share, self.size, len(versions))
+            clients = [self._client(n, self._ports[n], version) for n in numbers]
+            while not done.is_set():
+                generator.prepare(clients)
+                trials[version].append(generator.trial(rate, clients))
+
+        self.new_clients(0, versions[0])
+        self._kind = None
+        with contextlib.ExitStack() as stack:
+            link = self._cloud.wire(self.resource)
+            stations = [
+                stack.enter_context(wire.Station(link, f'02:02:00:00:01:0{each}'))
+                for each in versions
+            ]
+            pool = stack.enter_context(futures.ThreadPoolExecutor(len(versions)))
+            stack.callback(done.set)
+            running = [
+                pool.submit(keep_asking, share, neutron_load.Generator(station))
+                for share, station in enumerate(stations)
+            ]
+            yield trials
+        for each in running:
+            each.result()
 
     def short_trial(
         self, rate: int, version: int, random_link_local: bool = False

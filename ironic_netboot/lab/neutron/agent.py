@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence
 import os
 import pathlib
+import shutil
 import sysconfig
 import time
 
@@ -18,6 +19,7 @@ from ironic_netboot.lab.neutron.node import Node
 
 DNSMASQ = 'neutron.agent.linux.dhcp.Dnsmasq'
 
+_PROGRAM = 'neutron-dhcp-agent'
 _SYSTEM_PATH = ('/usr/sbin', '/usr/bin', '/sbin', '/bin')
 # Longer than the agent's pause between two events.
 _QUIET_SECONDS = 0.15
@@ -37,7 +39,7 @@ class Agent:
     ) -> None:
         """Run as root, or as ``user`` with rootwrap and these further ``filters``.
 
-        The agent and rootwrap look for programs in ``path`` first.
+        Programs, the agent among them, are looked for in ``path`` first.
         """
         self.host = host
         self.user = user
@@ -79,6 +81,11 @@ class Agent:
         return self._process.pid
 
     @property
+    def env(self) -> dict[str, str]:
+        """Its further variables, which count from its next start."""
+        return self._process.env
+
+    @property
     def id(self) -> str:
         [registered] = self._api.find('agent', host=self.host)
         return registered['id']
@@ -101,7 +108,8 @@ class Agent:
             self._boot()
         config = self.folder / 'dhcp_agent.ini'
         config.write_text(ini.render(self.settings))
-        program = process.require_program('neutron-dhcp-agent', 'neutron')
+        program = shutil.which(_PROGRAM, path=os.pathsep.join(path))
+        program = program or process.require_program(_PROGRAM, 'neutron')
         self._process.command = self.node.command(
             *self._as_user, program, '--config-file', config
         )

@@ -8,6 +8,10 @@ LOGGER = 'neutron.agent.dhcp.agent'
 
 _LINE = re.compile(rf'^\S+ \S+ (\d+) [A-Z]+ {re.escape(LOGGER)} (.*)', re.MULTILINE)
 _UUID = re.compile(r'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+# Neutron 26 announces an event only by its handler's name.
+_BEGINS = re.compile(
+    r'Starting processing update|Synchronizing state|\S+ method _\w+ called with'
+)
 
 
 def has_taken_up(log: str, handler: str, uuids: Iterable[str]) -> bool:
@@ -25,7 +29,7 @@ def is_idle(log: str) -> bool:
             resync_due = True
         elif text.startswith(('Pending events', 'Synchronizing state complete')):
             busy.discard(thread)
-        elif text.startswith(('Starting processing update', 'Synchronizing state')):
+        elif _BEGINS.match(text):
             busy.add(thread)
             resync_due = resync_due and not text.startswith('Synchronizing')
     return not busy and not resync_due

@@ -7,29 +7,12 @@ fills one.
 import contextlib
 import os
 import pathlib
-import sys
-import tempfile
 from unittest import mock
 
-from ironic_netboot.lab import process
+from ironic_netboot.lab.earlier import environment_of
 
 HERE = pathlib.Path(__file__).parent
 RELEASES = ('be61bf0',)
-
-
-@contextlib.contextmanager
-def environment_of(release):
-    """Yield the variables that make our commands run that release's code."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = pathlib.Path(name)
-        archive = folder / 'source.tar'
-        process.run('git', 'archive', '--output', archive, release, cwd=HERE.parents[2])
-        process.run('tar', '--extract', '--file', archive, cwd=folder)
-        env = {'PYTHONPATH': name}
-        code = 'import ironic_netboot; print(ironic_netboot.__file__)'
-        found = process.run(sys.executable, '-P', '-c', code, env=env)
-        assert found.startswith(name), f'{release} is hidden by {found}'
-        yield env
 
 
 @contextlib.contextmanager
