@@ -35,10 +35,12 @@ class User(requests.auth.AuthBase):
     password: str = dataclasses.field(repr=False)
     #: The project's name, or None for the system scope.
     project: str | None
+    #: With no project: the scope is the domain, and not the system.
+    on_domain: bool = False
 
     def settings(self) -> dict[str, str]:
         """Return the options of keystoneauth, for any group of a service's file."""
-        scope = {'system_scope': 'all'}
+        scope = {'domain_name': _DOMAIN} if self.on_domain else {'system_scope': 'all'}
         if self.project:
             scope = {'project_name': self.project, 'project_domain_name': _DOMAIN}
         return scope | {
@@ -62,7 +64,9 @@ class User(requests.auth.AuthBase):
         domain = {'name': _DOMAIN}
         user = {'name': self.name, 'password': self.password, 'domain': domain}
         identity = {'methods': ['password'], 'password': {'user': user}}
-        scope: dict[str, Any] = {'system': {'all': True}}
+        scope: dict[str, Any] = (
+            {'domain': domain} if self.on_domain else {'system': {'all': True}}
+        )
         if self.project:
             scope = {'project': {'name': self.project, 'domain': domain}}
         body = {'auth': {'identity': identity, 'scope': scope}}
@@ -105,7 +109,8 @@ class Keystone(contextlib.ExitStack):
         self.server = self.enter_context(
             process.Process(
                 'keystone',
-                wsgi.command('keystone.wsgi.api', endpoint.port),
+                # SQLite fails one of two transactions that write at once.
+                wsgi.command('keystone.wsgi.api', endpoint.port, threads=1),
                 self.folder,
                 {'OS_KEYSTONE_CONFIG_DIR': str(self.folder)},
             )
@@ -125,7 +130,7 @@ class Keystone(contextlib.ExitStack):
                 'sqlite_synchronous': False,
             },
             # One process, so its own memory is a cache that is never stale.
-            'cache': {'enabled': True, 'backend': 'dogpile.cache.memory'},
+            'cache': {'enabled': True, 'backend': 'dogpile.cache.memory_pickle'},
             'credential': {'key_repository': keys},
             'fernet_receipts': {'key_repository': keys},
             'fernet_tokens': {'key_repository': keys},
@@ -157,13 +162,21 @@ class Keystone(contextlib.ExitStack):
         """Return a project's ID. The project is made if there is none."""
         return self._find_or_create('project', name, domain_id='default')
 
-    def add_user(self, name: str, *roles: str, project: str | None = None) -> User:
-        """Make a user with roles on a project, or else on the system."""
-        user = User(self.url, name, os.urandom(12).hex(), project)
+    def add_user(
+        self,
+        name: str,
+        *roles: str,
+        project: str | None = None,
+        on_domain: bool = False,
+    ) -> User:
+        """Make a user with roles on a project, on the domain, or else on the system."""
+        user = User(self.url, name, os.urandom(12).hex(), project, on_domain)
         uuid = self._create(
             'user', name=name, password=user.password, domain_id='default'
         )
-        scope = f'projects/{self.project_id(project)}' if project else 'system'
+        scope = 'domains/default' if on_domain else 'system'
+        if project:
+            scope = f'projects/{self.project_id(project)}'
         for role in roles:
             role_id = self._find_or_create('role', role)
             self.request('PUT', f'{scope}/users/{uuid}/roles/{role_id}')

@@ -12,6 +12,14 @@ GET_STATUS = 'baremetal:boot:get_status'
 _RELOAD_SECONDS = 1
 # Nobody is authenticated here, so no header may become a credential.
 _FIRMWARE = {'is_public_api': True, 'roles': []}
+# A site that keeps Ironic's old defaults may have no user on the system scope.
+_LEGACY_READERS = policy.DeprecatedRule(
+    name=GET_STATUS,
+    check_str='rule:is_admin or rule:is_observer',
+    deprecated_reason="As in Ironic's own rules, these count only with "
+    '[oslo_policy]enforce_new_defaults = False.',
+    deprecated_since='Wallaby',
+)
 
 
 def list_rules() -> list[policy.RuleDefault]:
@@ -31,8 +39,9 @@ def list_rules() -> list[policy.RuleDefault]:
         policy.DocumentedRuleDefault(
             name=GET_STATUS,
             check_str=ironic_policy.SYSTEM_READER,
-            # Ironic counts its service project among the system's readers.
+            # With rbac_service_role_elevated_access, the service project is a reader.
             scope_types=['system', 'project'],
+            deprecated_rule=_LEGACY_READERS,
             description='Read where each machine stands, and why one does or does '
             'not boot. The reports cover the nodes of every project.',
             operations=[

@@ -12,6 +12,7 @@ from ironic.api.controllers.v1 import collection
 from ironic.api.controllers.v1 import utils as api_utils
 from ironic.common import args
 from ironic.common import exception
+from oslo_policy import policy as oslo_policy
 from pecan import rest
 from wsme.rest import args as wsme_args
 
@@ -24,6 +25,14 @@ from ironic_netboot.serving import policy
 
 # A report can wait for dead servers, on a thread that Ironic's API needs too.
 MAX_REPORTS = 2
+
+
+def _authorize() -> None:
+    try:
+        api_utils.check_policy(policy.GET_STATUS)
+    except oslo_policy.InvalidScope:
+        # Ironic would answer a domain's token with 500.
+        raise exception.HTTPForbidden(resource=policy.GET_STATUS) from None
 
 
 class StatusController(rest.RestController):
@@ -55,7 +64,7 @@ class StatusController(rest.RestController):
         limit: int | None = None,
         stuck: bool | None = None,
     ) -> dict[str, Any]:
-        api_utils.check_policy(policy.GET_STATUS)
+        _authorize()
         limit = api_utils.validate_limit(limit)
         after = (
             objects.Node.get_by_uuid(api.request.context, marker).id if marker else 0
@@ -79,7 +88,7 @@ class StatusController(rest.RestController):
 
     @method.expose()
     def get_one(self, /, *segments: str, **query: object) -> dict[str, Any]:
-        api_utils.check_policy(policy.GET_STATUS)
+        _authorize()
         if len(segments) != 1:
             raise exception.NotFound('The path is not /v1/netboot_status/<MAC>')
         [mac] = segments

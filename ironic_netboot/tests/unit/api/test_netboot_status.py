@@ -47,6 +47,22 @@ class KeystoneTest(base.TestCase):
         self.assertEqual(status == 200, 'available' in response.text)
         self.app.get('/v1/netboot_status', headers=headers, status=status)
 
+    def test_a_domain_s_token_is_forbidden(self):
+        token = token_fixture.V3Token(domain_id='default')
+        token.add_role(name='admin')
+        headers = {'X-Auth-Token': self.tokens.add_token(token)}
+        self.app.get(URL, headers=headers, status=403)
+        self.app.get('/v1/netboot_status', headers=headers, status=403)
+
+    @ddt.data(('admin', 200), ('member', 403))
+    @ddt.unpack
+    def test_ironic_s_old_defaults(self, role, status):
+        self.config(group='oslo_policy', enforce_new_defaults=False)
+        token = token_fixture.V3Token(project_id='tenant')
+        token.add_role(name=role)
+        headers = {'X-Auth-Token': self.tokens.add_token(token)}
+        self.app.get(URL, headers=headers, status=status)
+
     def test_no_token(self):
         self.app.get(URL, status=401)
         self.app.get('/v1/netboot_status', status=401)
