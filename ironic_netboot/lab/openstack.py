@@ -14,6 +14,9 @@ from ironic_netboot.lab import keystone
 from ironic_netboot.lab import network
 from ironic_netboot.lab import servers
 from ironic_netboot.lab import site
+from ironic_netboot.lab.deploy import ramdisk
+from ironic_netboot.lab.deploy import server
+from ironic_netboot.lab.deploy import site as deploy_site
 from ironic_netboot.lab.neutron import agent
 from ironic_netboot.lab.neutron import cloud
 from ironic_netboot.lab.neutron.api import Resource
@@ -39,6 +42,8 @@ class Layout:
     transport: str = 'json-rpc'
     #: Ironic without the plug-in.
     stock: bool = False
+    #: Adds a VM that has a Redfish BMC and boots the real agent. See ``enrol_server``.
+    server: bool = False
     #: For every ironic.conf, on top of the lab's own. None removes an option.
     settings: host.Settings = dataclasses.field(default_factory=dict)
     #: For dhcp_agent.ini.
@@ -86,6 +91,7 @@ class OpenStack(contextlib.ExitStack):
     :ivar balancer: HAProxy at address 2: the catalog's endpoint for Ironic, and
         ``[pxe]ipxe_config_api_root_url``.
     :ivar hosts: From address 11 on, each with conductor, API and file server.
+    :ivar server: The VM with its BMC, if the layout has one.
     :ivar cluster: The hosts' ``Cluster``. Its clients are the system's admin.
     :ivar api: Such a client, through the balancer.
     """
@@ -95,12 +101,17 @@ class OpenStack(contextlib.ExitStack):
         self.layout = layout or Layout()
 
     def __enter__(self) -> Self:
+        self._ramdisk = ramdisk.cached() if self.layout.server else None
         try:
             self.enter_context(network.private_namespace())
             self.keystone = self.enter_context(keystone.Keystone())
             self._start_neutron()
             self._configure_ironic()
             self._start_gateway()
+            if self._ramdisk:
+                folder = self.cluster.folder / 'server'
+                self.server = server.Server(folder, self.wire, self._ramdisk)
+                self.enter_context(self.server)
             if self.layout.before_ironic:
                 self.layout.before_ironic(self)
             self._start_ironic()
@@ -163,6 +174,7 @@ class OpenStack(contextlib.ExitStack):
             member.configure(
                 member.own_settings(),
                 behind_keystone(user),
+                deploy_site.ironic_settings() if self.layout.server else {},
                 shared,
                 {'DEFAULT': {my_ip: member.api.host}},
                 self.layout.settings,
@@ -206,6 +218,19 @@ class OpenStack(contextlib.ExitStack):
         [port] = self.api.request('GET', f'nodes/{node.uuid}/ports')['ports']
         patch = {'op': 'add', 'path': '/local_link_connection', 'value': _SWITCH_PORT}
         self.api.request('PATCH', f'ports/{port["uuid"]}', [patch])
+
+    def enrol_server(self, name: str = 'node-1', **fields: Any) -> client.Node:
+        """Make ``server`` a manageable node, with the agent as its ramdisk."""
+        assert self._ramdisk, 'the layout has no server'
+        self.server.wait_until(self.server.endpoint.accepts, 'it listened')
+        return self.enrol(
+            name,
+            deploy_site.local_images(self._ramdisk, self.cluster.images),
+            self.server.mac,
+            driver='redfish',
+            driver_info=deploy_site.driver_info(self.server, name),
+            **fields,
+        )
 
     def attach_vif(self, node: client.Node) -> Resource:
         """Give a node a port on ``network``, as Nova does before it deploys."""

@@ -62,6 +62,24 @@ _SECURE_BOOT: host.Settings = {
 }
 
 
+def ironic_settings(secure_board: boards.Board | None = None) -> host.Settings:
+    """Return what Ironic needs to drive a ``Server``."""
+    if not secure_board:
+        return _SETTINGS
+    return host.merge(_SETTINGS, site.board_settings([secure_board]), _SECURE_BOOT)
+
+
+def driver_info(machine: server.Server, name: str) -> dict[str, str]:
+    arguments = f'{client.kernel_arguments(name)} {_FAST_BOOT}'
+    return machine.driver_info | {'kernel_append_params': arguments}
+
+
+def local_images(agent: ramdisk.Ramdisk, folder: pathlib.Path) -> client.Images:
+    """Copy the agent into a cluster's ``images``, for a site with no image store."""
+    copies = (shutil.copy(each, folder) for each in (agent.kernel, agent.initramfs))
+    return client.Images(*(pathlib.Path(each).as_uri() for each in copies))
+
+
 @dataclasses.dataclass(frozen=True)
 class Layout:
     conductors: int = 2
@@ -103,11 +121,10 @@ class Site(contextlib.ExitStack):
         if not importlib.util.find_spec('sushy_tools'):
             raise exception.LabError('the BMC is missing: pip install sushy-tools')
         agent = ramdisk.cached(self.say)
-        kinds, settings = [], _SETTINGS
+        kinds, settings = [], ironic_settings(self._board)
         if self._board:
             self._board.download()
             kinds = [self._board]
-            settings = host.merge(_SETTINGS, site.board_settings(kinds), _SECURE_BOOT)
         self.say('Starting the servers in a network namespace of their own.')
         self.cluster = self.enter_context(
             site.isolated_cluster(settings=settings, transport=self.layout.transport)
@@ -207,7 +224,6 @@ class Site(contextlib.ExitStack):
         self.say(f'HAProxy is up at {self.balancer.url}, in front of the APIs.')
 
     def _enrol(self) -> None:
-        arguments = f'{client.kernel_arguments(_NODE_NAME)} {_FAST_BOOT}'
         self.node = self.cluster.client().enrol(
             _NODE_NAME,
             self.agent_images,
@@ -215,7 +231,7 @@ class Site(contextlib.ExitStack):
             uuid=self.cluster.undisputed_uuid('redfish'),
             driver='redfish',
             properties={'capabilities': 'secure_boot:true'} if self._board else {},
-            driver_info=self.server.driver_info | {'kernel_append_params': arguments},
+            driver_info=driver_info(self.server, _NODE_NAME),
         )
         name = self.cluster.client().show(self.node)['conductor']
         self.owner = next(member for member in self.hosts if member.name == name)
