@@ -1,0 +1,1 @@
+"""Tempest tests for a cloud whose Ironic has ironic-netboot."""

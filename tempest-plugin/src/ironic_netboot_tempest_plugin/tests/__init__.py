@@ -1,0 +1,1 @@
+"""What Tempest discovers."""
