@@ -10,6 +10,8 @@ from ironic_netboot.lab.neutron import wire
 
 # Where VXLAN networks get their dynamic VLANs.
 _RACK = 'rack'
+#: A switch port that does not exist, so that binding a port to it fails.
+NO_SUCH_PORT = 'no-such-port'
 
 
 class Bridges(api.MechanismDriver):
@@ -21,6 +23,9 @@ class Bridges(api.MechanismDriver):
         pass
 
     def bind_port(self, context: Any) -> None:
+        links = context.current[portbindings.PROFILE].get('local_link_information', ())
+        if any((link or {}).get('port_id') == NO_SUCH_PORT for link in links):
+            return
         segment = _segment_to_bind(context)
         if segment[api.NETWORK_TYPE] == 'vxlan':
             vlan = context.allocate_dynamic_segment(
