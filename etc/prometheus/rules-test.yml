@@ -93,6 +93,45 @@ tests:
               summary: "Kea at k2 is down"
               runbook_url: https://manual/how-to/troubleshoot.html#kea-is-down
 
+  - name: Neutron is down only if no listener reaches it
+    interval: 15s
+    external_labels:
+      netboot_manual: https://manual
+    input_series:
+      - series: 'ironic_netboot_neutron_up{instance="a"}'
+        values: 0x30
+      - series: 'ironic_netboot_neutron_up{instance="b"}'
+        values: 1x14 0x15
+    alert_rule_test:
+      - alertname: NetbootNeutronDown
+        eval_time: 3m
+        exp_alerts: []
+      - alertname: NetbootNeutronDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Neutron does not answer Ironic"
+              runbook_url: https://manual/how-to/troubleshoot.html#neutron-is-down
+
+  - name: one of two networks has no DHCP
+    interval: 15s
+    external_labels:
+      netboot_manual: https://manual
+    input_series:
+      - series: 'ironic_netboot_neutron_dhcp_up{network="n1"}'
+        values: 1x10
+      - series: 'ironic_netboot_neutron_dhcp_up{network="n2"}'
+        values: 0x10
+    alert_rule_test:
+      - alertname: NetbootNetworkWithoutDhcp
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, network: n2}
+            exp_annotations:
+              summary: "Neutron's network n2 has no DHCP"
+              runbook_url: https://manual/how-to/troubleshoot.html#a-network-has-no-dhcp
+
   - name: a full pool fires, and a subnet with none does not
     interval: 15s
     external_labels:

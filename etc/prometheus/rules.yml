@@ -38,6 +38,24 @@ groups:
           summary: "Kea at {{ $labels.server }} is down"
           runbook_url: "{{ $externalLabels.netboot_manual }}/how-to/troubleshoot.html#kea-is-down"
 
+      - alert: NetbootNeutronDown
+        expr: max(ironic_netboot_neutron_up) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Neutron does not answer Ironic"
+          runbook_url: "{{ $externalLabels.netboot_manual }}/how-to/troubleshoot.html#neutron-is-down"
+
+      - alert: NetbootNetworkWithoutDhcp
+        expr: max by (network) (ironic_netboot_neutron_dhcp_up) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Neutron's network {{ $labels.network }} has no DHCP"
+          runbook_url: "{{ $externalLabels.netboot_manual }}/how-to/troubleshoot.html#a-network-has-no-dhcp"
+
       - alert: NetbootKeaPoolNearlyFull
         expr: max by (subnet) (ironic_netboot_kea_pool_assigned_addresses / (ironic_netboot_kea_pool_addresses > 0)) > 0.9
         for: 5m

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=on_site.seconds(60),
         default=10,
         metavar='SECONDS',
-        help='how long to wait for a conductor, or an HTTP or TFTP server '
+        help='how long to wait for a conductor, Neutron, or an HTTP or TFTP server '
         '(default: %(default)s)',
     )
     parser.set_defaults(run=_run)

@@ -13,8 +13,8 @@ __all__: list[str] = []
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        'Show each conductor, each Kea, and each node that is in an operation. '
-        'The exit status is 1 if a node is stuck.'
+        'Show each conductor, the DHCP servers, and each node that is in an '
+        'operation. The exit status is 1 if a node is stuck.'
     )
     ironic_conf.add_arguments(parser)
     parser.add_argument('--stuck', action='store_true', help='list only stuck nodes')

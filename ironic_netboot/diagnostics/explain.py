@@ -16,11 +16,13 @@ from ironic_netboot.common.mac import MAC
 from ironic_netboot.compat import fleet_rows
 from ironic_netboot.compat import nodes
 from ironic_netboot.compat import rpcapi
+from ironic_netboot.dhcp import neutron
 from ironic_netboot.diagnostics import conductor_steps
 from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import http_steps
 from ironic_netboot.diagnostics import kea_steps
 from ironic_netboot.diagnostics import machine
+from ironic_netboot.diagnostics import neutron_steps
 from ironic_netboot.diagnostics import progress_steps
 from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.report import Finding
@@ -90,13 +92,16 @@ def _walk(
         )
         yield 'lease', kea_steps.lease(found, is_due=not needless)
     yield 'port', _port(found, subject)
-    node = nodes.from_object(found.node)
+    node, signs = nodes.from_object(found.node), {}
     if needless:
         yield 'state', report.ok(f'in "{node.provision_state}", {needless}')
     else:
         yield 'state', _state(node)
+        if neutron.is_chosen():
+            signs = neutron_steps.look(context, found.node)
+            yield from neutron_steps.walk(found.node, signs, events)
         yield from _way_to_script(context, endpoint, observer, node, found)
-    yield from progress_steps.walk(context, found, events)
+    yield from progress_steps.walk(context, found, events, signs)
 
 
 def _way_to_script(

@@ -16,6 +16,7 @@ from ironic_netboot.diagnostics import report
 from ironic_netboot.diagnostics.fleet import causes
 from ironic_netboot.diagnostics.fleet import standing
 from ironic_netboot.diagnostics.fleet import survey
+from ironic_netboot.diagnostics.fleet.neutron_signs import Sign
 from ironic_netboot.diagnostics.fleet.standing import Phase
 from ironic_netboot.diagnostics.machine import Machine
 from ironic_netboot.diagnostics.report import Finding
@@ -74,7 +75,10 @@ def is_past_booting(node: objects.Node) -> str | None:
 
 
 def walk(
-    context: RequestContext, machine: Machine, line: list[trail.Event]
+    context: RequestContext,
+    machine: Machine,
+    line: list[trail.Event],
+    signs: dict[str, Sign],
 ) -> Iterator[tuple[str, Finding]]:
     """Stop at the first stage that has not happened."""
     node = fleet_rows.from_object(machine.node)
@@ -87,7 +91,7 @@ def walk(
     ]
     now, events = time.time(), {each.kind: each for each in line}
     seen = survey.Sightings([node], lockers).evidence(
-        node, list(machine.ports), events, now
+        node, list(machine.ports), events, now, signs
     )
     found = standing.judge(node, seen)
     for stage in causes.STAGES:

@@ -9,8 +9,9 @@ from ironic_netboot.common import redact
 
 #: In the order of the walk.
 STEPS = (
-    *('reservation', 'lease', 'port', 'state', 'policy', 'ring', 'holder'),
-    *('rpc', 'script', 'files', 'endpoint'),
+    *('reservation', 'lease', 'port', 'state'),
+    *('vif', 'binding', 'options', 'dhcp-agent'),
+    *('policy', 'ring', 'holder', 'rpc', 'script', 'files', 'endpoint'),
     *('dhcp', 'loader', 'kernel', 'agent', 'image', 'lock'),
 )
 

@@ -1,28 +1,26 @@
 """Can the agent reach Ironic, and does any shared address die with one host?"""
 
-import collections
 from collections.abc import Iterator
 from concurrent import futures
 import contextlib
-import functools
 from http import HTTPStatus
-import socket
 from urllib import parse
 
-from ironic.common.context import RequestContext
 from ironic.drivers.modules import deploy_utils
 
 from ironic_netboot.common import redact
 from ironic_netboot.compat import connections
-from ironic_netboot.compat import rpcapi
 from ironic_netboot.conf import CONF
-from ironic_netboot.diagnostics import deadline
+from ironic_netboot.dhcp import neutron
+from ironic_netboot.diagnostics import host_addresses
+from ironic_netboot.diagnostics import neutron_plan
 from ironic_netboot.diagnostics.checks import api
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import inventory
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import ipxe_script
 
 __all__: list[str] = []
@@ -66,28 +64,12 @@ def agent_endpoint(probes: Probes) -> Iterator[Finding]:
         )
 
 
-def _resolve(name: str) -> set[str]:
-    with contextlib.suppress(OSError, ValueError):
-        return {str(each[4][0]) for each in socket.getaddrinfo(name, None)}
-    return {name}
-
-
 def _addresses_of(conductors: list[str], timeout: int) -> dict[str, set[str]]:
     """Return them for each conductor that tells."""
     connections.start_rpc()
-    client = rpcapi.BootConductorAPI()
-
-    def ask(name: str) -> set[str]:
-        facts = client.describe_netboot_host(RequestContext(), client.topic_of(name))
-        return set().union(*map(_resolve, facts['addresses']))
-
-    asked = {name: deadline.start(functools.partial(ask, name)) for name in conductors}
-    futures.wait(asked.values(), timeout)
-    return {
-        name: each.result()
-        for name, each in asked.items()
-        if each.done() and not each.exception()
-    }
+    inquiry = host_addresses.Inquiry(conductors)
+    futures.wait(inquiry.pending, timeout)
+    return inquiry.result()
 
 
 def _shared_urls() -> Iterator[tuple[str, str, str]]:
@@ -99,6 +81,33 @@ def _shared_urls() -> Iterator[tuple[str, str, str]]:
         yield 'The only root URL', roots[0], '[pxe]ipxe_config_api_root_url'
     if fallback := CONF.pxe.ipxe_fallback_script:
         yield 'The fallback script', fallback, '[pxe]ipxe_fallback_script'
+
+
+def _neutron_fix(named: neutron.NamedHost) -> str:
+    if not CONF.pxe.ipxe_use_boot_config_api:
+        return 'set [pxe]ipxe_use_boot_config_api = true, and check again'
+    if named.serves == 'script':
+        return (
+            f'point [pxe]ipxe_config_api_root_url at {_SHARE}, and set '
+            '[netboot]tftp_server, tftp_server_v6 or loader_url'
+        )
+    tftp = 'tftp_server' if named.version == 4 else 'tftp_server_v6'
+    option = tftp if named.url.startswith('tftp') else 'loader_url'
+    return f'serve the loaders at {_SHARE}, and point [netboot]{option} at it'
+
+
+def _in_neutrons_options(addresses: dict[str, set[str]]) -> Iterator[Finding]:
+    interfaces = list(formats.IPXE.interfaces)
+    if CONF.netboot.grub_use_boot_config_api:
+        interfaces += formats.GRUB.interfaces
+    for named in neutron_plan.named_hosts(interfaces):
+        host = host_addresses.resolve(named.host)
+        if owner := host_addresses.sole_owner(host, addresses):
+            yield finding.warning(
+                f"Neutron's options name {named.host} for the {named.serves}, so the "
+                f'boot fails with the host of conductor {owner}',
+                _neutron_fix(named),
+            )
 
 
 def single_hosts(probes: Probes) -> Iterator[Finding]:
@@ -113,21 +122,16 @@ def single_hosts(probes: Probes) -> Iterator[Finding]:
     addresses = _addresses_of(names, probes.timeout)
     if silent := [name for name in names if name not in addresses]:
         yield finding.unseen(f'the addresses of {", ".join(silent)}')
-    owners = collections.defaultdict(list)
-    for name, own in addresses.items():
-        for address in own:
-            owners[address].append(name)
+    if neutron.is_chosen():
+        yield from _in_neutrons_options(addresses)
     for what, url, option in _shared_urls():
         if ipxe_script.is_relative(url):
             own_url = parse.urlsplit(CONF.deploy.http_url or '').hostname or ''
             host, what = own_url, f'{what} is relative, and so'
         else:
             host, what = parse.urlsplit(url).hostname or '', f'{what} {url}'
-        found = _resolve(host)
-        # An address that several conductors give as their own is one that they share.
-        sole = {owners[each][0] for each in found if len(owners[each]) == 1}
-        if len(sole) == 1 and all(owners[each] for each in found):
+        if owner := host_addresses.sole_owner(host_addresses.resolve(host), addresses):
             yield finding.warning(
-                f'{what} fails with the host of conductor {sole.pop()}',
+                f'{what} fails with the host of conductor {owner}',
                 f'point {option} at {_SHARE}',
             )

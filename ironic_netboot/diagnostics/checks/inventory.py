@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 import os
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -9,6 +10,8 @@ from ironic_netboot.common import redact
 from ironic_netboot.compat import site_queries
 from ironic_netboot.conf import CONF
 from ironic_netboot.drivers.modules import formats
+
+_T = TypeVar('_T')
 
 FIX = 'start the database, correct [database]connection, or check from a conductor'
 
@@ -18,7 +21,7 @@ class Unreadable(Exception):
         super().__init__(f"Ironic's database cannot be read: {cause}")
 
 
-def _read(query: Callable[[], list[str]]) -> list[str]:
+def read(query: Callable[[], _T]) -> _T:
     try:
         url = sa.make_url(CONF.database.connection)
     except (sa.exc.ArgumentError, ValueError):
@@ -37,7 +40,7 @@ def _read(query: Callable[[], list[str]]) -> list[str]:
 
 def conductors() -> list[str]:
     """Return those that have not signed off, which includes any that died."""
-    return _read(site_queries.conductors)
+    return read(site_queries.conductors)
 
 
 def ramdisk_nodes() -> list[str]:
@@ -45,4 +48,4 @@ def ramdisk_nodes() -> list[str]:
     names = list(formats.IPXE.interfaces)
     if CONF.netboot.grub_use_boot_config_api:
         names += formats.GRUB.interfaces
-    return _read(lambda: site_queries.ramdisk_nodes(names))
+    return read(lambda: site_queries.ramdisk_nodes(names))

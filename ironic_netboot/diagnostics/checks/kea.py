@@ -62,7 +62,9 @@ def _on_this_host() -> Iterator[Finding]:
                 f'No Kea runs with {path}, which names the boot API',
                 'start Kea, or take that file out of [kea]config_files',
             )
-    if not found:
+    if not found and CONF.dhcp.dhcp_provider == 'neutron':
+        yield finding.note('Neutron serves DHCP, and has checks of its own')
+    elif not found:
         yield finding.unseen(
             'the DHCP server, as [kea]urls is not set, and no file in '
             '[kea]config_files names the boot API'

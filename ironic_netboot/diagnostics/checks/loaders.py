@@ -6,7 +6,9 @@ from urllib import parse
 
 from ironic_netboot.conf import CONF
 from ironic_netboot.conf import urls
+from ironic_netboot.dhcp import neutron
 from ironic_netboot.dhcp import site
+from ironic_netboot.diagnostics import neutron_plan
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Missing
@@ -29,7 +31,8 @@ class _Named:
 
 
 def _tftp_servers() -> list[str]:
-    site_wide = [CONF.kea.tftp_server, CONF.kea.tftp_server_v6]
+    names = ('tftp_server', 'tftp_server_v6')
+    site_wide = [CONF.kea[each] or CONF.netboot[each] for each in names]
     if any(site_wide):
         return list(filter(None, site_wide))
     own = CONF.pxe.tftp_server or ''
@@ -38,14 +41,25 @@ def _tftp_servers() -> list[str]:
     return [own] if own else []
 
 
+def _neutrons_folders(is_bios: bool, http_interface: str) -> Iterator[str]:
+    tftp_interface = 'ipxe' if http_interface == 'http-ipxe' else 'pxe'
+    for named in neutron_plan.named_hosts([tftp_interface, http_interface]):
+        suits_bios = named.version == 4 and named.url.startswith('tftp')
+        if named.serves == 'loader' and (suits_bios or not is_bios):
+            yield named.url.removesuffix(neutron_plan.LOADER).rstrip('/')
+
+
 def _folders(firmware: boot.Firmware, http_interface: str) -> Iterator[str]:
     is_bios = firmware is boot.Firmware.BIOS
+    if neutron.is_chosen():
+        yield from _neutrons_folders(is_bios, http_interface)
+        return
     for server in _tftp_servers():
         if ':' not in server:
             yield f'tftp://{server}'
         elif not is_bios:
             yield f'tftp://[{server.strip("[]")}]'
-    folder = CONF.kea.loader_url
+    folder = CONF.kea.loader_url or CONF.netboot.loader_url
     if not folder and http_interface in CONF.enabled_boot_interfaces:
         folder = CONF.deploy.http_url
     if folder and not is_bios:
@@ -79,10 +93,12 @@ def _problem(url: str, what: str, error: Exception) -> tuple[str, str]:
         return f'{what} {url} is missing: {error}', (
             f'{_FILL}, or correct its name in [pxe]' if what == 'The loader' else _FILL
         )
+    is_keas = site.shares_loaders(['kea']) and not neutron.is_chosen()
+    group = 'kea' if is_keas else 'netboot'
     options = (
-        '[kea]tftp_server, tftp_server_v6 or [pxe]tftp_server'
+        f'[{group}]tftp_server, tftp_server_v6 or [pxe]tftp_server'
         if url.startswith('tftp')
-        else '[kea]loader_url or [deploy]http_url'
+        else f'[{group}]loader_url or [deploy]http_url'
     )
     return (
         f'{what} {url} is unreachable: {error}',

@@ -37,6 +37,8 @@ _CHECKS = {
     'Loaders': 'loaders.served',
     'Kea servers': 'kea.servers',
     'Kea host database': 'kea.host_database',
+    'Neutron networks': 'neutron.networks',
+    'Neutron ports': 'neutron.ports',
 }
 
 

@@ -22,6 +22,83 @@ class Cause(enum.Enum):
         "boot order, cable, VLAN and DHCP relay, and that Kea's pool for that subnet "
         'has a free address.',
     )
+    NO_VIF = (
+        'no-vif',
+        'dhcp',
+        "Abort the node's operation and start it again, with the network interface "
+        'flat or neutron, and on flat attach a VIF before a deployment.',
+    )
+    VIF_DELETED = (
+        'vif-deleted',
+        'dhcp',
+        "Abort the node's operation and start it again, after attaching a new VIF if "
+        "that one was the tenant's.",
+    )
+    VIF_WRONG_MAC = (
+        'vif-wrong-mac',
+        'dhcp',
+        "Give Ironic's port or port group the MAC of the NIC that boots, then abort "
+        "the node's operation and start it again.",
+    )
+    VIF_DISABLED = ('vif-disabled', 'dhcp', 'Run "openstack port set --enable PORT".')
+    VIF_NO_ADDRESS = (
+        'vif-no-address',
+        'dhcp',
+        "Give the network a subnet with a free address on the node's segment, and a "
+        "tenant's port an address in it, then start the node's operation again.",
+    )
+    VIF_UNBOUND = (
+        'vif-unbound',
+        'dhcp',
+        "Abort the node's operation and start it again, so that Ironic binds the port.",
+    )
+    BINDING_FAILED = (
+        'binding-failed',
+        'dhcp',
+        "Search Neutron's log for the port, correct local_link_connection and "
+        "physical_network on Ironic's port or the switch's ML2 driver, and start the "
+        "node's operation again.",
+    )
+    NO_BOOT_OPTIONS = (
+        'no-boot-options',
+        'dhcp',
+        "Look in the conductor's log for a failed update of the port, then abort the "
+        "node's operation and start it again.",
+    )
+    OPTIONS_HOST_GONE = (
+        'options-host-gone',
+        'dhcp',
+        "Bring that host back, or abort the node's operation and start it again, and "
+        'see in "ironic-netboot check" how to name shared hosts.',
+    )
+    NETWORK_DISABLED = (
+        'network-disabled',
+        'dhcp',
+        'Run "openstack network set --enable NETWORK".',
+    )
+    DHCP_DISABLED = (
+        'dhcp-disabled',
+        'dhcp',
+        'Run "openstack subnet set --dhcp SUBNET", or create a subnet with DHCP.',
+    )
+    NO_DHCP_AGENT = (
+        'no-dhcp-agent',
+        'dhcp',
+        'Start a DHCP agent if none runs, and run "openstack network agent add network '
+        '--dhcp AGENT NETWORK".',
+    )
+    DHCP_AGENT_DEAD = (
+        'dhcp-agent-dead',
+        'dhcp',
+        'Start that agent or mend its way to Neutron, or add the network to a live '
+        'one with "openstack network agent add network --dhcp AGENT NETWORK".',
+    )
+    DHCP_AGENT_DISABLED = (
+        'dhcp-agent-disabled',
+        'dhcp',
+        'Run "openstack network agent set --enable AGENT", or add the network to '
+        'another agent.',
+    )
     NO_REQUEST = (
         'no-request',
         'loader',

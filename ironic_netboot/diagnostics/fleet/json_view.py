@@ -5,6 +5,8 @@ import dataclasses
 from typing import Any
 
 from ironic_netboot.diagnostics import report
+from ironic_netboot.diagnostics.fleet import neutron_sight
+from ironic_netboot.diagnostics.fleet import neutron_signs
 from ironic_netboot.diagnostics.fleet import survey
 
 
@@ -26,6 +28,26 @@ def _node(row: survey.Row) -> dict[str, Any]:
     }
 
 
+def _network(network: neutron_sight.Network) -> dict[str, Any]:
+    sign = neutron_signs.dhcp_of(network)
+    return {
+        'id': network.id,
+        'name': network.name,
+        'dhcp': str(sign.state),
+        'detail': sign.detail,
+        'cause': sign.cause and sign.cause.word,
+        'fix': sign.cause and sign.cause.fix,
+    }
+
+
+def _neutron(sight: neutron_sight.Sight) -> dict[str, Any]:
+    return {
+        'state': str(sight.state),
+        'problem': str(sight.error) if sight.error else None,
+        'networks': list(map(_network, sight.networks.values())),
+    }
+
+
 def to_json(found: survey.Survey, rows: Sequence[survey.Row]) -> dict[str, Any]:
     return {
         'time': report.utc(found.at),
@@ -41,6 +63,7 @@ def to_json(found: survey.Survey, rows: Sequence[survey.Row]) -> dict[str, Any]:
         'kea': [
             dataclasses.asdict(each) | {'state': str(each.state)} for each in found.kea
         ],
+        'neutron': _neutron(found.neutron) if found.neutron else None,
         'unchecked': found.gaps,
         'nodes': [_node(each) for each in rows],
     }

@@ -14,9 +14,12 @@ from prometheus_client import exposition
 from prometheus_client import registry
 
 from ironic_netboot.common import redact
+from ironic_netboot.compat import neutron_client
 from ironic_netboot.conductor.verdicts import Verdict
 from ironic_netboot.diagnostics import deadline
 from ironic_netboot.diagnostics.fleet import kea_sight
+from ironic_netboot.diagnostics.fleet import neutron_sight
+from ironic_netboot.diagnostics.fleet import neutron_signs
 from ironic_netboot.diagnostics.fleet import survey
 from ironic_netboot.diagnostics.fleet.causes import Cause
 from ironic_netboot.diagnostics.fleet.standing import Phase
@@ -98,6 +101,33 @@ def _of_kea(found: survey.Survey) -> Iterator[core.Metric]:
     )
 
 
+def _of_neutron(sight: neutron_sight.Sight) -> Iterator[core.Metric]:
+    if isinstance(sight.error, neutron_client.NotConfigured):
+        # A listener that leaves the provider at its default must not raise an alert.
+        return
+    up, unchecked = kea_sight.State.UP, kea_sight.State.UNCHECKED
+    yield _gauge(
+        'neutron_up', "1 if Neutron's API answered.", [], [([], sight.state is up)]
+    )
+    # Not tenants' networks, which would add series without end.
+    own = {each for ids in sight.configured.values() for each in ids}
+    states = {
+        each.id: neutron_signs.dhcp_of(each).state
+        for each in sight.networks.values()
+        if each.id in own
+    }
+    yield _gauge(
+        'neutron_dhcp_up',
+        '1 if a network in [neutron] has DHCP. Absent if that cannot be seen.',
+        ['network'],
+        (
+            ([name], each is up)
+            for name, each in states.items()
+            if each is not unchecked
+        ),
+    )
+
+
 def families(found: survey.Survey | None) -> Iterator[core.Metric]:
     text = '1 if the site could be surveyed. If not, its other gauges are absent.'
     yield _gauge('survey_ok', text, [], [([], found is not None)])
@@ -105,6 +135,8 @@ def families(found: survey.Survey | None) -> Iterator[core.Metric]:
         yield from _of_nodes(found)
         yield from _of_conductors(found)
         yield from _of_kea(found)
+        if found.neutron:
+            yield from _of_neutron(found.neutron)
 
 
 class Collector(registry.Collector):

@@ -13,6 +13,8 @@ from ironic_netboot.compat import fleet_rows
 from ironic_netboot.conductor import image_record
 from ironic_netboot.conf import CONF
 from ironic_netboot.diagnostics.fleet.causes import Cause
+from ironic_netboot.diagnostics.fleet.neutron_signs import Sign
+from ironic_netboot.diagnostics.report import Status
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.serving import gate
 from ironic_netboot.trail import Kind
@@ -58,6 +60,8 @@ class Evidence:
     #: Is the conductor that has the node's lock gone?
     lock_is_orphaned: bool = False
     image_problem: str | None = None
+    #: The worst that Neutron shows of the node.
+    neutron: Sign | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,8 +153,21 @@ def _waiting(node: fleet_rows.Node, seen: Evidence, entered: float) -> Standing:
     if has_agent:
         return _with_agent(node, seen, entered)
     if is_served(node) and last_request(seen.events) is not None:
-        return _after_request(node, seen, entered)
-    return _before_request(node, seen, entered)
+        return _with_neutron(_after_request(node, seen, entered), seen, has_asked=True)
+    return _with_neutron(_before_request(node, seen, entered), seen, has_asked=False)
+
+
+def _with_neutron(found: Standing, seen: Evidence, has_asked: bool) -> Standing:
+    sign = seen.neutron
+    if not (sign and sign.cause):
+        return found
+    if has_asked:
+        # Its firmware got an address, but its ramdisk needs one too.
+        detail = found.cause and f'{found.detail}; also, {sign.detail}'
+        return dataclasses.replace(found, detail=detail)
+    if sign.status is Status.FAILED or found.cause:
+        return Standing(found.phase, found.since, sign.cause, sign.detail)
+    return found
 
 
 def _with_agent(node: fleet_rows.Node, seen: Evidence, entered: float) -> Standing:

@@ -1,4 +1,4 @@
-"""Looks at the whole site once: four queries, then all servers at the same time."""
+"""Looks at the whole site once: a few queries, then all servers at the same time."""
 
 import collections
 from collections.abc import Mapping
@@ -15,13 +15,20 @@ from ironic_netboot.common import redact
 from ironic_netboot.compat import connections
 from ironic_netboot.compat import fleet_rows
 from ironic_netboot.compat import history_table
+from ironic_netboot.compat import vifs
 from ironic_netboot.conductor import image_record
 from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import neutron
 from ironic_netboot.diagnostics.fleet import conductor_sight
 from ironic_netboot.diagnostics.fleet import image_sight
 from ironic_netboot.diagnostics.fleet import kea_sight
+from ironic_netboot.diagnostics.fleet import neutron_probe
+from ironic_netboot.diagnostics.fleet import neutron_sight
+from ironic_netboot.diagnostics.fleet import neutron_signs
 from ironic_netboot.diagnostics.fleet import standing
+from ironic_netboot.diagnostics.report import Status
+from ironic_netboot.serving import gate
 
 
 class Unreadable(exception.NetbootError):
@@ -53,21 +60,33 @@ class Survey:
     kea: list[kea_sight.Server]
     #: What could not be looked at.
     gaps: list[str]
+    #: None unless it is Ironic's DHCP provider.
+    neutron: neutron_sight.Sight | None = None
 
     @property
     def stuck(self) -> list[Row]:
         return [each for each in self.rows if each.standing.cause]
 
 
+def patience() -> float:
+    """Return how long a report waits for the site's servers."""
+    # Enough for the verdict on a conductor that has just fallen silent.
+    silence = CONF.netboot.rpc_timeout + verdicts.PULSE_PATIENCE + 1
+    return float(max(silence, CONF.kea.timeout))
+
+
 class Sightings:
-    """What conductors, Kea and image servers say. Dead ones share one time-out."""
+    """What conductors, DHCP and image servers say. Dead ones share one time-out."""
 
     def __init__(
         self,
         nodes: list[fleet_rows.Node],
         conductors: list[fleet_rows.Conductor],
         longest_wait: float = math.inf,
+        wirings: Mapping[int, vifs.Wiring] | None = None,
     ) -> None:
+        """Neutron is asked only if there are ``wirings``."""
+        seconds = min(patience(), longest_wait)
         with_leases = any(map(standing.awaits_boot, nodes))
         asking = conductor_sight.Inquiry(conductors)
         kea = kea_sight.Inquiry(with_leases)
@@ -77,10 +96,14 @@ class Sightings:
             *kea.pending,
             *self.images.pending,
         ]
-        # Enough for the verdict on a conductor that has just fallen silent.
-        silence = CONF.netboot.rpc_timeout + verdicts.PULSE_PATIENCE + 1
-        futures.wait(pending, min(max(silence, CONF.kea.timeout), longest_wait))
+        probe = None
+        if wirings is not None:
+            names = [each.hostname for each in conductors]
+            probe = neutron_probe.Inquiry(_due_dhcp(nodes), wirings, names, seconds)
+            pending += probe.pending
+        futures.wait(pending, seconds)
         self.findings, self.kea = asking.result(), kea.result()
+        self.neutron = probe.result(self.findings) if probe else None
 
     def evidence(
         self,
@@ -88,8 +111,11 @@ class Sightings:
         macs: list[str],
         events: Mapping[str, trail.Event],
         now: float,
+        signs: Mapping[str, neutron_signs.Sign] | None = None,
     ) -> standing.Evidence:
         sees_leases, leased_at = self.kea.lease_since(macs, trail.boot_began(node))
+        if self.neutron:
+            signs = self.neutron.signs.get(node.id)
         return standing.Evidence(
             now,
             events,
@@ -100,7 +126,14 @@ class Sightings:
                 node.reservation, self.findings
             ),
             image_problem=self.images.problem(node),
+            neutron=neutron_signs.worst(signs) if signs else None,
         )
+
+
+def _due_dhcp(nodes: list[fleet_rows.Node]) -> list[fleet_rows.Node]:
+    """Return those that have waited longest first."""
+    due = filter(neutron_signs.needs_dhcp, filter(standing.awaits_boot, nodes))
+    return sorted(due, key=lambda each: trail.seconds(each.provision_updated_at))
 
 
 def _holders(node: fleet_rows.Node) -> list[str]:
@@ -109,11 +142,29 @@ def _holders(node: fleet_rows.Node) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def _neutron_gaps(outcome: neutron_probe.Outcome) -> list[str]:
+    gaps = ['leases: Neutron does not show them']
+    if outcome.sight.error:
+        gaps.append(f'ports and DHCP agents: {outcome.sight.why_unread}')
+    counts = collections.Counter(
+        step
+        for signs in outcome.signs.values()
+        for step, sign in signs.items()
+        if sign.status is Status.UNCHECKED
+    )
+    if counts:
+        steps = ', '.join(f'{step} of {number}' for step, number in counts.items())
+        gaps.append(f'in Neutron, {steps} of the waiting nodes')
+    return gaps
+
+
 def _gaps(sightings: Sightings, has_waiting_nodes: bool) -> list[str]:
     gaps = []
     if why := trail.absence():
         gaps.append(f"requests for scripts, and agents' first calls: {why}")
-    if not any(CONF.kea.urls):
+    if sightings.neutron:
+        gaps += _neutron_gaps(sightings.neutron)
+    elif not any(CONF.kea.urls):
         gaps.append('leases and pools: [kea]urls is not set')
     elif has_waiting_nodes and not sightings.kea.has_all_leases:
         gaps.append(
@@ -140,6 +191,7 @@ def take(longest_wait: float = math.inf) -> Survey:
         ):
             events[row.node_id].append(trail.Event.of(row))
         conductors = fleet_rows.conductors()
+        wirings = vifs.of_nodes_in(gate.WAIT_STATES) if neutron.is_chosen() else None
     except Exception as error:
         cause = redact.summary(error)
         raise Unreadable(f"cannot read Ironic's database: {cause}") from None
@@ -155,7 +207,7 @@ def take(longest_wait: float = math.inf) -> Survey:
         or each.hostname in counts
         or any(fleet_rows.has_locked(each.hostname, lock) for lock in locks)
     ]
-    sightings, rows = Sightings(busy, conductors, longest_wait), []
+    sightings, rows = Sightings(busy, conductors, longest_wait, wirings), []
     for node in busy:
         own = {each.kind: each for each in trail.of_this_boot(node, events[node.id])}
         found = standing.judge(node, sightings.evidence(node, macs[node.id], own, now))
@@ -169,4 +221,5 @@ def take(longest_wait: float = math.inf) -> Survey:
         [Conductor(name, findings[name], counts[name]) for name in sorted(findings)],
         sightings.kea.servers,
         _gaps(sightings, any(map(standing.awaits_boot, busy))),
+        sightings.neutron.sight if sightings.neutron else None,
     )

@@ -9,6 +9,8 @@ import prettytable
 from ironic_netboot.common import redact
 from ironic_netboot.conductor.verdicts import Verdict
 from ironic_netboot.diagnostics.fleet import kea_sight
+from ironic_netboot.diagnostics.fleet import neutron_sight
+from ironic_netboot.diagnostics.fleet import neutron_signs
 from ironic_netboot.diagnostics.fleet import survey
 
 
@@ -60,6 +62,14 @@ def _kea(each: kea_sight.Server) -> tuple[bool, list[object]]:
     return each.state is not kea_sight.State.UP, cells
 
 
+def _neutron(sight: neutron_sight.Sight) -> Iterator[tuple[bool, list[object]]]:
+    yield bool(sight.error), ['API', sight.state, sight.error or '']
+    for network in sight.networks.values():
+        sign = neutron_signs.dhcp_of(network)
+        cells: list[object] = [f'DHCP on {network.label}', sign.state, sign.detail]
+        yield sign.state is not kea_sight.State.UP, cells
+
+
 def _node(row: survey.Row, now: float) -> tuple[bool, list[object]]:
     found = row.standing
     return found.cause is not None, [
@@ -74,6 +84,8 @@ def lines(found: survey.Survey, rows: Sequence[survey.Row]) -> Iterator[Line]:
         'CONDUCTOR,VERDICT,NODES,REMARK', [_conductor(c) for c in found.conductors]
     )
     yield from _table('KEA,STATE,LEASES,REMARK', [_kea(each) for each in found.kea])
+    if found.neutron:
+        yield from _table('NEUTRON,STATE,REMARK', list(_neutron(found.neutron)))
     # A screen shows only the top, so those that need a look come first.
     ordered = sorted(rows, key=lambda row: (not row.standing.cause, row.standing.since))
     yield from _table(
