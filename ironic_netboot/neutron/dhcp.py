@@ -162,7 +162,7 @@ class Kea(seams.StockDriver):
             if not self.interface_name:
                 return False
             network = self._read_network()
-            self.process_monitor.register(self.process_id, _MONITORED_AS, monitored)
+            self.watch(_MONITORED_AS, monitored)
             monitored.serve(self.conf, self.version, network, anew, self._takes_dns())
         return True
 

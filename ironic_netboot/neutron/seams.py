@@ -5,6 +5,7 @@ Asking it, and not repeating its rules, keeps both drivers alike in every releas
 """
 
 from collections.abc import Mapping
+import threading
 from typing import Any
 
 from neutron.agent.linux import dhcp
@@ -24,6 +25,8 @@ _NEEDED = (
     '_make_subnet_interface_ip_map',
     '_remove_config_files',
 )
+
+_monitor_lock = threading.Lock()
 
 
 def check() -> None:
@@ -46,6 +49,16 @@ class StockDriver(dhcp.Dnsmasq):
     @property
     def has_dhcp_subnets(self) -> bool:
         return self._enable_dhcp()
+
+    def watch(self, name: str, monitored: object) -> None:
+        """Have the agent's process monitor respawn it."""
+        monitor = self.process_monitor
+        monitor.register(self.process_id, name, monitored)
+        # Neutron 27 starts the monitor's thread and then forks, which loses it.
+        with _monitor_lock:
+            thread = getattr(monitor, '_checking_thread', None)
+            if thread and not thread.is_alive() and monitor._monitor_processes:
+                monitor._checking_thread = monitor._spawn_checking_thread()
 
     def dnsmasq_process(self) -> Any:
         return self._get_process_manager()
