@@ -26,6 +26,10 @@ class NoAnswer(keystone_exception.ConnectFailure):
     """The request was sent, and its time ran out."""
 
 
+class NoToken(Exception):
+    """Nothing was sent, so this says nothing about the conductor."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Reply:
     text: str
@@ -81,7 +85,14 @@ class Session:
     def _send(self, url: str, body: bytes) -> urllib3.BaseHTTPResponse:
         headers = {'Content-Type': 'application/json'}
         if self._credentials.auth:
-            headers |= self._credentials.get_auth_headers() or {}
+            try:
+                headers |= self._credentials.get_auth_headers() or {}
+            except keystone_exception.Unauthorized:
+                raise
+            except keystone_exception.ClientException as error:
+                raise NoToken(
+                    f'this host got no token from Keystone: {error}'
+                ) from None
         return self._pools.urlopen(
             'POST', url, body=body, headers=headers, redirect=False
         )

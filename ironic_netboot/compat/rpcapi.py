@@ -38,6 +38,10 @@ class TlsFailed(ConductorUnreachable):
     """One side did not accept the other's certificate, or does not speak TLS."""
 
 
+class NoToken(ConductorError):
+    """Keystone is out of reach, so the conductor was not even asked."""
+
+
 class PluginMissing(ConductorError):
     def __init__(self) -> None:
         super().__init__(
@@ -145,6 +149,8 @@ class BootConductorAPI(rpcapi.ConductorAPI):
             if error.exc_type in ('NoSuchMethod', 'UnsupportedVersion'):
                 raise PluginMissing from None
             raise ConductorError(f'{error.exc_type}: {error.value}') from None
+        except json_rpc_session.NoToken as error:
+            raise NoToken(str(error)) from None
         except AttributeError as error:
             # In-process, Ironic looks the method up on its own manager.
             if error.name == method:

@@ -105,6 +105,8 @@ def rpc(node: nodes.Node, observer: dry_run.Observer) -> Finding:
         elif isinstance(failure, rpcapi.ConductorDenied):
             cause = 'conductor-denied'
             fix = f'Put the credentials that {conductor} expects into [json_rpc].'
+        elif isinstance(failure, rpcapi.NoToken):
+            cause, fix = 'conductor-error', 'Start Keystone, or mend the way to it.'
         elif observer.finding and observer.finding.has_pulse:
             return report.failed(
                 'conductor-busy',

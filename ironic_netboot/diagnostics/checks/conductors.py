@@ -86,6 +86,11 @@ def _judge(name: str, error: Exception, others_serve: bool) -> Finding:
         return finding.failure(
             f'Conductor {name} runs without the plug-in', f'restart it as {_START}'
         )
+    if isinstance(error, rpcapi.NoToken):
+        return finding.failure(
+            f'Conductor {name} cannot be asked: {cause}',
+            'start Keystone, or repair the way to it',
+        )
     if not isinstance(error, rpcapi.ConductorUnreachable):
         return finding.failure(
             f'Conductor {name} fails the call: {cause}', 'remove the cause in its log'

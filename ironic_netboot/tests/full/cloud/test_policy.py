@@ -250,6 +250,15 @@ class CommandTest(KeystoneTestCase):
         self.assertEqual(1, status, output)
         self.assertIn('Broken: conductor-denied', output)
 
+    def test_a_keystone_out_of_reach_is_no_lost_conductor(self):
+        closed = {'auth_url': network.Endpoint('127.0.0.1').url}
+        for arguments in (['explain', self.node.name], ['check']):
+            status, output = self.command(*arguments, json_rpc=closed)
+            self.assertNotEqual(0, status, output)
+            self.assertRegex(output, '[Ss]tart[ |\n]+Keystone')
+        _, output = self.command('status', json_rpc=closed)
+        self.assertRegex(output, rf'{self.host.name} +busy')
+
 
 class OutageTest(KeystoneTestCase):
     def test_boots_go_on_with_the_tokens_at_hand(self):
