@@ -55,7 +55,9 @@ def _translate(error: Exception) -> Unanswered:
     chain = causes.chain(error)
     if any(isinstance(each, keystone_errors.Unauthorized) for each in chain):
         return Unauthorized('Keystone does not accept the credentials in [neutron]')
-    if isinstance(error, ironic_exception.ConfigInvalid):
+    if isinstance(
+        error, ironic_exception.ConfigInvalid | keystone_errors.MissingAuthPlugin
+    ):
         return NotConfigured(f'[neutron] cannot be used: {redact.summary(error)}')
     if any(isinstance(each, TimeoutError) for each in chain):
         return Unreachable(TOO_SLOW)

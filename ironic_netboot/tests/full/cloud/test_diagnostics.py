@@ -151,6 +151,18 @@ class CloudReportsTest(neutron_site.NeutronReportsTestCase):
         self.change('port', self.port_of(node), **{'binding:host_id': ''})
         self.assert_stuck(node, 'binding', 'vif-unbound')
 
+    def test_a_deployed_node_boots_from_the_tenants_port(self):
+        node = self.enrol()
+        self.addCleanup(self.forget, node)
+        port = self.lab.attach_vif(node)
+        self.api().deploy_ramdisk(node)
+        served = {'NETBOOT__EXTRA_STATES': 'active'}
+        report = self.by_command(node.name, **served)
+        self.assert_step(report, 'vif', 'ok', f'the tenant port {port["id"]}')
+        self.assert_step(report, 'options', 'ok')
+        self.change('port', port, admin_state_up=False)
+        self.assert_broken(self.by_command(node.name, **served), 'vif', 'vif-disabled')
+
     def test_a_dead_agent(self):
         self.lab.agent.kill()
         self.addCleanup(self.lab.agent.start)
