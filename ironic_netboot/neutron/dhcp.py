@@ -34,6 +34,7 @@ LOG = logging.getLogger(__name__)
 
 options.register(cfg.CONF)
 
+_DHCP_PORT = 'network:dhcp'
 _MONITORED_AS = 'kea'
 _ALL_SUBNETS = 'subnets_of_all_segments'
 _DNS_OPTIONS = ('dnsmasq_base_log_dir', 'dnsmasq_local_resolv', 'dnsmasq_txt_record')
@@ -120,23 +121,19 @@ class Kea(seams.StockDriver):
                 f'{self.conf.interface_driver}: use the dnsmasq driver'
             )
         self._end_unwanted_segments()
-        try:
-            self._serve(anew=True)
-        except neutron_exceptions.ProcessExecutionError as error:
-            # Neutron would try again in silence, and hold up all networks meanwhile.
-            raise exception.NetbootError(
-                f'cannot start dnsmasq in {self.network.namespace}: {error}'
-            ) from None
+        self._serve(anew=True)
         self._share_relay()
 
     def reload_allocations(self) -> None:
+        # First, since one that ends may have been the DNS server of all.
+        others = self._end_unwanted_segments()
         if not self.has_dhcp_subnets:
-            self._remove(with_namespace=not any(self._other_segments()))
+            self._remove(with_namespace=not others)
         elif self._serve():
             self.device_manager.update(self.network, self.interface_name)
         # After one change the agent's cache has only the last segment's subnets, and
         # it no longer calls us for the others.
-        for other in self._end_unwanted_segments():
+        for other in others:
             other._serve()
         self._share_relay()
 
@@ -197,6 +194,11 @@ class Kea(seams.StockDriver):
             subnet_options=self.subnet_options(),
             host_names=self.host_names,
             site=site,
+            dhcp_ports=[
+                each
+                for each in self.network.ports
+                if each.get('device_owner') == _DHCP_PORT
+            ],
             has_dns=bool(dns_program) and site.serves_dns,
         )
 

@@ -2,12 +2,13 @@
 
 It starts as the dnsmasq of Neutron's own driver does, from the same command and with
 its id in the same file. So it has the same forwarders, gives up root in the same way,
-and is ended by that driver after a way back.
+and that driver ends it when the agent switches back.
 """
 
 from collections.abc import Callable
 from collections.abc import Iterator
 import contextlib
+import logging
 import pathlib
 from typing import Protocol
 
@@ -18,6 +19,8 @@ from ironic_netboot.neutron import processes
 from ironic_netboot.neutron import reading
 
 __all__: list[str] = []
+
+LOG = logging.getLogger(__name__)
 
 _CONFIG = 'dns.conf'
 _DHCP_FLAGS = ('--dhcp-', '--log-dhcp', '--bridge-interface', '--conf-file')
@@ -74,7 +77,10 @@ class Server:
         self._write_names(network)
 
     def update(self, network: reading.Network) -> None:
-        if self._write_names(network):
+        changed = self._write_names(network)
+        if not self.active:
+            self.start()
+        elif changed:
             self._process.reload_cfg()
 
     def _write_names(self, network: reading.Network) -> bool:
@@ -82,11 +88,21 @@ class Server:
         return atomic.write(self._hosts, ''.join(_host_lines(network)).encode(), 0o644)
 
     def start(self) -> None:
-        """Take the place of any dnsmasq, so that DNS is away only for a moment."""
-        self.stop()
-        self._process.enable(self._command)
+        """Take the place of any dnsmasq, so that DNS is away only for a moment.
 
-    def _command(self, pid_file: str) -> list[str]:
+        A failure is only logged: it must not cost the network its DHCP.
+        """
+        self.stop()
+        try:
+            self._process.enable(self.command)
+        except Exception as error:
+            LOG.error('Cannot start DNS in %s: %s', self._config.parent, error)
+            return
+        # The command may be a wrapper that starts a container, and does not wait.
+        if not processes.soon(lambda: self.active):
+            LOG.error('DNS in %s has not started yet', self._config.parent)
+
+    def command(self, pid_file: str) -> list[str]:
         stock = filter(None, self._stock_command(pid_file))
         own = [each for each in stock if not each.startswith(_DHCP_FLAGS)]
         return [*own, f'--conf-file={self._config}']

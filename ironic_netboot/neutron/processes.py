@@ -1,8 +1,8 @@
 """The daemons of one network or segment, as a process group under one shell.
 
-After a way back, Neutron's dnsmasq driver ends only the process whose id is in the file
-``pid``. That is the DNS server, which the shell watches, or else the shell itself. In
-either case the shell ends the rest.
+When an agent switches back to Neutron's dnsmasq driver, that driver ends only the
+process whose id is in the file ``pid``. This is the DNS server, which the shell
+watches, or else the shell itself. In either case the shell ends the rest.
 """
 
 from collections.abc import Callable
@@ -26,19 +26,23 @@ _CAPABILITIES = '+net_admin,+net_bind_service,+net_raw'
 WITHOUT_NET_ADMIN = ('setpriv', '--inh-caps=-net_admin', '--ambient-caps=-net_admin')
 _KEA_FOLDERS = ('PIDFILE', 'CONTROL_SOCKET', 'DHCP_DATA', 'LOG_FILE')
 _TIMEOUT = 60
-_END_SECONDS = 5
+_SOON_SECONDS = 5
 _AS_DNSMASQ = (
     # The agent may have left a file there that only root can write.
     'cp shell.id shell && chmod 644 shell && mv -f shell ../pid',
     'wait',
 )
-# A DNS server that crashed leaves its pid file, and DHCP goes on. Neutron's driver
-# removes that file, and later writes "host".
+# DHCP outlives a DNS server that crashes. But when that server is gone, Neutron's
+# driver may be about to write "host" and start its own dnsmasq, which needs Kea's
+# ports. So the shell then looks often for a few seconds.
 _BESIDE_DNS = (
-    'while [ ! -e ../host ] && read -r dns <../pid; do',
-    '  tail --pid="$dns" --sleep-interval=0.2 --follow /dev/null & wait $!',
-    '  [ -e ../pid ] && sleep 0.2',
-    'done',
+    'looks=0',
+    'while [ -e run ] && [ ! -e ../host ]; do',
+    '  if read -r dns <../pid && grep -q dns.conf "/proc/$dns/cmdline"; then',
+    '    tail --pid="$dns" --sleep-interval=0.2 --follow /dev/null & wait $!',
+    '    looks=0',
+    '  elif [ $((looks += 1)) -lt 200 ]; then sleep 0.02; else sleep 1; fi',
+    'done 2>/dev/null',
     'kill -KILL 0',
 )
 
@@ -166,14 +170,19 @@ class Group:
         self.stop()
 
 
-def ends_soon(process: psutil.Process) -> bool:
-    """Give it a few seconds. It may be another user's, and is not our child."""
-    deadline = time.monotonic() + _END_SECONDS
-    while _holds_sockets(process):
+def soon(done: Callable[[], bool]) -> bool:
+    """Wait a few seconds for it, and return whether it came true."""
+    deadline = time.monotonic() + _SOON_SECONDS
+    while not done():
         if time.monotonic() > deadline:
             return False
         time.sleep(0.01)
     return True
+
+
+def ends_soon(process: psutil.Process) -> bool:
+    """It may be another user's, and is not our child."""
+    return soon(lambda: not _holds_sockets(process))
 
 
 def _holds_sockets(process: psutil.Process) -> bool:

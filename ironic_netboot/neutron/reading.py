@@ -28,7 +28,6 @@ Resource = Mapping[str, Any]
 MAX_PORT_OPTIONS = 64
 _HOST_NAME = re.compile(r'(?=.{1,253}$)([\w-]{1,63}\.)*[\w-]{1,63}\.?', re.ASCII)
 _CLIENT_ID_NAMES = ('client-id', str(option_table.CLIENT_ID))
-_DHCP_PORT = 'network:dhcp'
 _STATEFUL, _STATELESS = 'dhcpv6-stateful', 'dhcpv6-stateless'
 
 _parse = functools.lru_cache(maxsize=2**14)(option_text.parse)
@@ -53,6 +52,8 @@ class Network:
     site: site_file.Site = dataclasses.field(default_factory=site_file.Site)
     #: Whether the DHCP port answers DNS queries.
     has_dns: bool = False
+    #: Those of all the network's agents. They are not among ``ports``.
+    dhcp_ports: Sequence[Resource] = ()
 
 
 def is_host_name(text: str) -> bool:
@@ -197,8 +198,7 @@ class Reader:
         """Return the addresses at which the network's agents answer DNS queries."""
         found = [
             each['ip_address']
-            for port in (self._network.ports if self._network.has_dns else ())
-            if port.get('device_owner') == _DHCP_PORT
+            for port in (self._network.dhcp_ports if self._network.has_dns else ())
             for each in port['fixed_ips']
             if each['subnet_id'] == subnet['id']
         ]

@@ -73,8 +73,11 @@ class Service:
     @property
     def active(self) -> bool:
         with self.lock:
-            has_dhcp = not self._group.wanted or self._group.active
-            return has_dhcp and not self._lacks_dns
+            return not (self._lacks_dhcp or self._lacks_dns)
+
+    @property
+    def _lacks_dhcp(self) -> bool:
+        return self._group.wanted and not self._group.active
 
     @property
     def _has_dns(self) -> bool:
@@ -89,10 +92,8 @@ class Service:
         try:
             with self.lock:
                 if self._dns and self._lacks_dns:
-                    # Kea's shell would take the new server for a way back.
-                    self._group.stop()
                     self._dns.start()
-                if not self.active:
+                if self._lacks_dhcp:
                     self._start()
         except Exception:
             LOG.exception('Cannot respawn Kea in %s', self._folder)
@@ -124,8 +125,8 @@ class Service:
             )
             running = self._load()
             plans = self._plans(conf, installed, network, running)
-            is_running = self._group.wanted or self._has_dns
-            if not anew and is_running and self.active and with_dns == self._has_dns:
+            is_running = self._group.active if self._group.wanted else self._has_dns
+            if not anew and is_running and with_dns == self._has_dns:
                 wanted = self._build(plans, installed, duid)
                 try:
                     if self._update(network.interface, running, wanted, installed):

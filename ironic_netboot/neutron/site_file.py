@@ -1,5 +1,6 @@
 """The agent's ``dnsmasq_config_file``, shared out between Kea and the DNS server."""
 
+import bisect
 from collections.abc import Iterator
 from collections.abc import Sequence
 import dataclasses
@@ -21,7 +22,6 @@ from ironic_netboot.dnsmasq.report import Line
 from ironic_netboot.dnsmasq.report import NoEquivalent
 from ironic_netboot.kea import option_table
 from ironic_netboot.kea import program as kea_program
-from ironic_netboot.neutron import culprits
 from ironic_netboot.neutron import option_text
 
 __all__: list[str] = []
@@ -41,6 +41,12 @@ _OF_DHCP = re.compile(
 _OF_THE_AGENT = ('conf-script', 'keep-in-foreground', 'no-daemon', 'pid-file')
 _OPTION = re.compile(r'\s*(?:(option6?):\s*(.+)|([0-9]+))\s*', re.IGNORECASE)
 _DRIVERS_TAGS = {'ipxe', 'ipxe6', 'known', 'dhcpv6'}
+_AS_KEA_BEHAVES = {
+    ('dhcp-authoritative',),
+    ('dhcp-ignore', 'tag:!known'),
+    ('dhcp-match', 'set:ipxe', '175'),
+    ('dhcp-userclass', 'set:ipxe6', 'iPXE'),
+}
 
 # Each with the text of its value.
 _Lines = Sequence[tuple[Line, str]]
@@ -90,23 +96,22 @@ def read(name: str, dnsmasq: str | None) -> Site:
     except exception.InvalidConfiguration as error:
         LOG.error('Ignoring all of dnsmasq_config_file: %s', error)
         return Site()
-    own_tags = {
-        field.removeprefix('set:')
-        for line, _ in lines
-        for field in line.fields
-        if field.startswith('set:')
-    }
     options: list[Option] = []
     others = []
     for line, value in lines:
-        if _OF_DHCP.fullmatch(line.name) or line.name in _OF_THE_AGENT:
+        if (line.name, *line.fields) in _AS_KEA_BEHAVES:
+            continue
+        is_of_dhcp = _OF_DHCP.fullmatch(line.name) or line.name in _OF_THE_AGENT
+        # The domain is for both.
+        if is_of_dhcp or line.name == 'domain':
             try:
-                options += list(_options(line, value, own_tags - _DRIVERS_TAGS))
+                options += list(_options(line, value))
             except (NoEquivalent, option_text.BadOption) as error:
                 _ignore(line, str(error))
-        elif dnsmasq:
+                continue
+        if not is_of_dhcp and dnsmasq:
             others.append((line, value))
-        else:
+        elif not is_of_dhcp and line.name != 'domain':
             _ignore(line, 'no DNS server runs')
     # As in dnsmasq, an option with a tag beats one without.
     options.sort(key=lambda each: each.name.startswith('tag:'))
@@ -127,24 +132,30 @@ def _accepted(lines: _Lines, dnsmasq: str) -> _Lines:
             done = kea_program.run(dnsmasq, '--test', f'--conf-file={file.name}')
         return not done.returncode
 
-    refused = culprits.find(lines, starts)
-    for line, _ in refused:
-        _ignore(line, 'dnsmasq refuses it')
-    return [each for each in lines if each not in refused]
+    kept = list(lines)
+    while kept and not starts(kept):
+        # With those before it, since a line may be wrong only as a repetition.
+        first_bad = bisect.bisect(
+            range(len(kept) - 1), False, key=lambda last: not starts(kept[: last + 1])
+        )
+        _ignore(kept.pop(first_bad)[0], 'dnsmasq refuses it')
+    return kept
 
 
-def _options(line: Line, value: str, own_tags: set[str]) -> Iterator[Option]:
+def _options(line: Line, value: str) -> Iterator[Option]:
     """Yield the line's options, or raise the reason why Kea cannot follow it."""
     if line.name == 'dhcp-boot':
         tags, found = _boot(line)
     elif line.name in ('dhcp-option', 'dhcp-option-force'):
         tags, found = _option(line, value)
+    elif line.name == 'domain' and len(line.fields) == 1:
+        tags, found = (), [(4, 'domain-name', value)]
     elif leftovers.verdict(line.name)[0] is Kind.UNNEEDED:
         raise NoEquivalent(leftovers.verdict(line.name)[1])
     else:
         raise NoEquivalent('the Kea driver has no equivalent')
     # Taken for unset, such a tag would send its opposite's option to every client.
-    if unknown := own_tags & {each.removeprefix('!') for each in tags}:
+    if unknown := {each.removeprefix('!') for each in tags} - _DRIVERS_TAGS:
         raise NoEquivalent(f'Kea does not set the tag {min(unknown)!r}')
     for version, name, text in found:
         name = ','.join([*(f'tag:{each}' for each in tags), name])

@@ -99,9 +99,8 @@ class ContractTest(unittest.TestCase):
         inspect.signature(process.disable).bind('15', delete_pid_file=False)
 
     def test_the_dns_servers_command_has_nothing_of_dhcp(self):
-        folder, process = self.folder / NETWORK, mock.Mock(active=False)
-        dns.Server(folder, process, self.driver().dnsmasq_command).start()
-        [make_command] = process.enable.call_args.args
+        folder = self.folder / NETWORK
+        server = dns.Server(folder, None, self.driver().dnsmasq_command)
         self.assertCountEqual(
             [
                 *('dnsmasq', '--no-hosts', '--no-resolv', '--pid-file=PID'),
@@ -110,7 +109,7 @@ class ContractTest(unittest.TestCase):
                 f'--addn-hosts={folder}/addn_hosts',
                 f'--conf-file={folder}/dns.conf',
             ],
-            make_command('PID'),
+            server.command('PID'),
         )
 
 

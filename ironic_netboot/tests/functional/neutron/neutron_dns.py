@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 
+import dns.exception
 import dns.message
 import dns.query
 import dns.rcode
@@ -37,6 +38,12 @@ def ask(host, server, name, kind='A', tcp=False, timeout=10):
         answer = send(dns.message.make_query(name, kind), server, timeout)
     records = sorted(str(record) for each in answer.answer for record in each)
     return dns.rcode.to_text(answer.rcode()), records
+
+
+def answers(host, server):
+    with contextlib.suppress(dns.exception.Timeout):
+        return bool(ask(host, server, 'any.test', timeout=0.5))
+    return False
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ import dns.exception
 
 from ironic_netboot.lab import process
 from ironic_netboot.lab.neutron.agent import DNSMASQ
+from ironic_netboot.tests import released
 from ironic_netboot.tests.functional.neutron import neutron_client
 from ironic_netboot.tests.functional.neutron import neutron_dns
 from ironic_netboot.tests.functional.neutron import neutron_kea
@@ -32,6 +33,7 @@ dhcp-boot=tag:ipxe,http://boot/site.ipxe
 dhcp-match=set:efi,option:client-arch,7
 dhcp-option=tag:!efi,225,bios
 host-record=printer.site.test,192.0.2.9
+domain=site.test
 """
 V4, V6 = '10.0.0.11', '2001:db8::11'
 # What a stub resolver allows one query, with its retries.
@@ -60,11 +62,11 @@ class DnsTest(neutron_kea.KeaTestCase):
     def survey(self):
         seen = {}
         for name, (_, _, host) in self.tenants.items():
-            lease4 = host.v4.lease(asked_for=(3, 6, 42))
+            lease4 = host.v4.lease(asked_for=(3, 6, 15, 42))
             lease6 = host.v6.lease()
             ipxe = host.v4.lease(asked_for=(42, 67), options=neutron_client.IPXE4)
             seen[name, 'DHCP'] = [
-                *(lease4.options.get(code) for code in (3, 26, 42, 224)),
+                *(lease4.options.get(code) for code in (3, 26, 42, 224, 15)),
                 lease6.options[56],
                 *(ipxe.options[42], ipxe.options[67].rstrip(b'\0'), ipxe.siaddr),
             ]
@@ -222,7 +224,7 @@ class DnsTest(neutron_kea.KeaTestCase):
         self.cloud.delete_port(port)
 
     def check_a_dead_server_is_respawned(self):
-        _, port, host = self.tenants['red']
+        network, port, host = self.tenants['red']
         [dead] = [e for e in self.agent.processes() if e.pid == self.dnsmasq_of('red')]
         os.killpg(self.agent.pid, signal.SIGSTOP)
         dead.kill()
@@ -230,12 +232,58 @@ class DnsTest(neutron_kea.KeaTestCase):
             ask(host, '10.0.0.2', 'red', timeout=1)
         # DHCP goes on meanwhile.
         self.assert_leases(host, port)
-        since = self.agent.mark()
+        before = neutron_kea.servers(self.agent, network)
         os.killpg(self.agent.pid, signal.SIGCONT)
-        process.wait_for(
-            lambda: 'respawn' in self.agent.log(since).lower(), 'a respawn'
-        )
-        # The agent takes this port only when it is done with the respawn.
-        self.cloud.delete_port(self.cloud.create_port(self.tenants['red'][0]))
+        process.wait_for(lambda: neutron_dns.answers(host, '10.0.0.2'), 'a respawn')
         self.assertEqual([V4], ask(host, '10.0.0.2', 'red')[1])
-        self.assert_leases(host, port)
+        after = neutron_kea.servers(self.agent, network)
+        self.assertEqual(before, {name: after[name] for name in before})
+
+
+class WithoutDnsTest_matrix(neutron_kea.KeaTestCase):
+    def test_an_upgrade_under_running_daemons_and_dns_off_or_broken(self):
+        upstream = {'dnsmasq_dns_servers': '192.0.2.53'}
+        with released.environment_of('be61bf0') as env:
+            agent = self.add_agent('node', upstream, env=env)
+            network = self.create_network('10.0.0.0/24', '2001:db8::/64')
+            port = self.cloud.create_port(network, dns_name='web')
+            agent.kill()
+        del agent.env['PYTHONPATH']
+        host = self.plug_in(port)
+        neutron_dns.configure(host, port)
+
+        def restart(settings, resolver):
+            """Return the names of the servers, none of which is an old one."""
+            old = {*neutron_kea.servers(agent, network).values()}
+            agent.kill()
+            agent.start(settings=settings)
+            self.assertFalse(old & {*agent.processes()})
+            self.assert_leases(host, port)
+            self.assertEqual(packed(resolver), host.v4.lease().options[6])
+            return neutron_kea.servers(agent, network)
+
+        self.assertIn('dns.conf', restart({}, '10.0.0.2'))
+        self.assertEqual(addresses(port, 4), ask(host, '10.0.0.2', 'web')[1])
+        self.assertNotIn(
+            'dns.conf', restart({'kea': {'serve_dns': False}}, '192.0.2.53')
+        )
+        self.assert_no_errors(agent)
+
+        # dnsmasq's own test accepts this line.
+        logs = self.cloud.folder / 'logs'
+        site_file = self.cloud.folder / 'site.conf'
+        site_file.write_text(f'log-facility={logs}/dns.log\n')
+        broken = {
+            'kea': {'serve_dns': True},
+            'DEFAULT': {'dnsmasq_config_file': site_file},
+        }
+        running = restart(broken, '10.0.0.2')
+        self.assertIn('Cannot start DNS', agent.log())
+        self.assertIn(f'cannot open log {logs}', agent.log())
+        later = self.cloud.create_port(network)
+        self.assert_leases(self.plug_in(later), later)
+        logs.mkdir()
+        process.wait_for(lambda: neutron_dns.answers(host, '10.0.0.2'), 'a DNS server')
+        self.assertEqual(addresses(port, 4), ask(host, '10.0.0.2', 'web')[1])
+        kea = 'kea-dhcp4.conf'
+        self.assertEqual(running[kea], neutron_kea.servers(agent, network)[kea])

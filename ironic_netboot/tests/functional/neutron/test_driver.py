@@ -327,12 +327,16 @@ class Driver:
             with self.subTest(name):
                 before = self.servers()
                 before[name].kill()
+                # DNS and DHCP each go on without the other.
+                anew = 1 if name == 'dns.conf' else 4
                 process.wait_for(
-                    lambda before=before: (
-                        len(set(self.servers().values()) - set(before.values())) >= 4
+                    lambda before=before, anew=anew: (
+                        len({*self.servers().values()} - {*before.values()}) == anew
                     ),
                     'a respawn',
                 )
+                # The agent takes this port only when it is done with the respawn.
+                self.port()
                 self.assertEqual(held[0], host.v4.renew(held[0]))
                 self.assertEqual(held[1].addresses, host.v6.renew(held[1]).addresses)
                 self.assertEqual(len(DUAL_STACK), count_ours())

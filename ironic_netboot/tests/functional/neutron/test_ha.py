@@ -56,6 +56,11 @@ class ActiveActiveTest_matrix(TwoAgents):
             self.assertEqual(addresses(port, 4), [lease4.address])
             self.assertEqual(addresses(port, 6), lease6.addresses)
             self.lease_from(rebooting, lost)
+            # So that a client's resolver outlives either agent.
+            both = self.cloud.dhcp_ports(self.network)
+            for version, sent in ((4, lease4.options[6]), (6, lease6.options[23])):
+                resolvers = sorted(addresses(each, version)[0] for each in both)
+                self.assertEqual(neutron_kea.packed(*resolvers), sent)
 
             lost.kill_host()
 

@@ -1,6 +1,7 @@
 """Networks of several segments under the Kea driver."""
 
 from ironic_netboot.tests.functional.neutron import neutron_client
+from ironic_netboot.tests.functional.neutron import neutron_dns
 from ironic_netboot.tests.functional.neutron import neutron_kea
 from ironic_netboot.tests.functional.neutron.neutron_base import addresses
 from ironic_netboot.tests.functional.neutron.neutron_kea import packed
@@ -29,8 +30,16 @@ class SegmentsTest_matrix(neutron_kea.KeaTestCase):
 
     def assert_serves(self, number):
         port = self.create_port_on(self.segments[number])
-        self.assert_leases(self.plug_in(port, self.segments[number]), port)
+        host = self.plug_in(port, self.segments[number])
+        self.assert_leases(host, port)
+        self.assert_resolves(host, port)
         return port
+
+    def assert_resolves(self, host, port):
+        neutron_dns.configure(host, port)
+        [address] = addresses(port, 4)
+        answer = neutron_dns.ask(host, host.v4.lease().server, address)
+        self.assertEqual([f'host-{address.replace(".", "-")}.lab.example.'], answer[1])
 
     def running_for(self):
         servers = neutron_kea.servers(self.agent, self.network)
@@ -92,6 +101,10 @@ class SegmentsTest_matrix(neutron_kea.KeaTestCase):
         ended, left = (0, 1) if {relaying} == self.vlans(0) else (1, 0)
         for subnet in self.subnets(ended):
             self.cloud.delete_subnet(subnet)
+        self.assertIn(
+            f'{self.vlans(left).pop()}/dns.conf',
+            neutron_kea.servers(self.agent, self.network),
+        )
         self.assert_serves(left)
         self.assertEqual(self.vlans(left), self.running_for())
 

@@ -82,7 +82,9 @@ class SiteFileTest(unittest.TestCase):
         ('dhcp-option=option:no-such,secret', 'bad name'),
         ('dhcp-option=encap:175,190,secret', 'nested'),
         ('dhcp-option=12,secret', 'own host name'),
-        ('dhcp-option=tag:other,67,secret', 'no DHCPv4 client'),
+        ('dhcp-option=tag:other,67,secret', 'does not set the tag'),
+        ('dhcp-boot=tag:!efi,secret', 'does not set the tag'),
+        ('domain=secret,10.0.0.0/24', 'no equivalent'),
         ('dhcp-option', 'names no option'),
         ('dhcp-boot=secret,,boot.example', 'bad value'),
         ('cache-size=secret', 'dnsmasq refuses'),
@@ -97,6 +99,17 @@ class SiteFileTest(unittest.TestCase):
         self.assertNotIn('secret', said)
         self.assertEqual((1, 1), (len(site.options), len(site.other_lines)))
 
+    def test_a_line_that_is_wrong_only_as_a_repetition(self):
+        with self.assertLogs(site_file.LOG) as logged:
+            site = self.read('cache-size=1\nbogus-priv\ncache-size=2\nno-negcache\n')
+        self.assertEqual(b'cache-size=1\nbogus-priv\nno-negcache\n', site.dnsmasq_file)
+        self.assertIn('site.conf:3: cache-size', logged.output[0])
+
+    def test_the_domain_and_lines_that_need_nothing(self):
+        text = 'dhcp-ignore=tag:!known\ndhcp-authoritative\ndomain=site.test\n'
+        self.assertEqual([(4, 'domain-name', 'site.test', False)], self.options(text))
+        self.assertEqual(b'domain=site.test\n', self.read(text).dnsmasq_file)
+
     def test_without_dns_its_lines_are_logged(self):
         with self.assertLogs(site_file.LOG) as logged:
             self.assertEqual(1, len(self.read(PLAIN, dnsmasq=None).options))
@@ -107,7 +120,7 @@ class SiteFileTest(unittest.TestCase):
             self.assertEqual(site_file.Site(), site_file.read(str(self.file), None))
         self.assertIn(f'cannot read {self.file}: No such file', logged.output[0])
 
-    @ddt.data(('port=0', False), ('port=5353', False), ('port=0\nport=53', True))
+    @ddt.data(('port=0', False), ('port=5353', False), ('port=53', True))
     @ddt.unpack
     def test_dns_on_another_port_is_not_announced(self, text, announced):
         self.assertEqual(announced, self.read(text).serves_dns)
