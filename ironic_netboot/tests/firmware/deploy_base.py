@@ -14,8 +14,11 @@ _BOOTS = {operations.Operation.DEPLOYMENT: ['Pxe', 'Hdd']}
 
 class DeployTestCase(unittest.TestCase):
     def start_site(self, **layout):
+        self.start_on(site.Site, site.Layout(**layout))
+
+    def start_on(self, site_class, *arguments):
         self.timeline = timeline.Timeline()
-        self.site = self.enterContext(site.Site(site.Layout(**layout), self.timeline))
+        self.site = self.enterContext(site_class(*arguments, self.timeline))
         # Beside the other logs, which NETBOOT_KEEP_LOGS keeps.
         log = self.site.cluster.folder / 'timeline.log'
         self.addCleanup(lambda: log.write_text(f'{self.id()}\n{self.timeline}\n'))
