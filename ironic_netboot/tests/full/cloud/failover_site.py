@@ -10,9 +10,13 @@ from ironic_netboot.lab.deploy import site
 
 
 def layout(driver, **fields):
-    # Debian's dnsmasq 2.90 crashes at a port change that follows a boot.
-    respawn = {'agent': {'check_child_processes_interval': 1}}
-    return openstack.Layout(driver=driver, agent_settings=respawn, **fields)
+    settings = {
+        # Without it dnsmasq leases only one of a port's IPv6 addresses.
+        'DEFAULT': {'dnsmasq_enable_addr6_list': driver == openstack.DNSMASQ},
+        # Debian's dnsmasq 2.90 crashes at a port change that follows a boot.
+        'agent': {'check_child_processes_interval': 1},
+    }
+    return openstack.Layout(driver=driver, agent_settings=settings, **fields)
 
 
 def share_loaders(lab):
