@@ -110,6 +110,7 @@ bench: run_as_host_loss = $(run_as_dhcp)
 bench: packages $(VENV)/.has-dev
 	$(if $(filter-out $(BENCHMARKS),$(firstword $(ARGS))), \
 		$(error ARGS must begin with one of: $(BENCHMARKS)))
+	tools/unpack-servers dnsmasq
 	@status=0; $(foreach name,$(or $(firstword $(ARGS)),$(BENCHMARKS)), \
 		$(run_as_$(name)) $(BIN)/python -B -W ignore -m benchmarks.$(name) \
 		$(wordlist 2,$(words $(ARGS)),$(ARGS)) || status=1;) exit $$status

@@ -50,6 +50,8 @@ class ActiveActiveTest_matrix(TwoAgents):
 
     def test_either_agent_is_killed(self):
         one, two = self.cloud.agents.values()
+        # With either driver, an agent sees the other's port only when it reads anew.
+        self.cloud.update_network(self.network, name='read again')
         for lost, left in ((one, two), (two, one)):
             (port, host), (rebooting_port, rebooting) = self.new_host(), self.new_host()
             lease4, lease6 = self.lease_from(host, lost)
