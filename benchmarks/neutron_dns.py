@@ -82,6 +82,9 @@ class Benchmark:
             agent = self.site.add_agent(
                 'bench', DRIVERS['Kea'], self._settings, env=env
             )
+            # Networks are scheduled only to an agent that the server knows already.
+            agent.kill()
+            agent.start()
             before = self._memory(f'Kea at {WITHOUT_DNS}, no DNS', agent)
             agent.kill_host()
         agent.env.pop('PYTHONPATH')

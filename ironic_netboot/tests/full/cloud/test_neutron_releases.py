@@ -49,6 +49,10 @@ class Neutron26Test(OlderAgent, neutron_kea.KeaTestCase):
 class Neutron27Test(OlderAgent, neutron_kea.KeaTestCase):
     neutron, day = '27.0.4', '2025-10-01'
 
+    def setUp(self):
+        # Its agent has endless threads, and does not end on SIGTERM with any driver.
+        self.agent.stop = self.agent.kill
+
 
 class Neutron28Test(OlderAgent, neutron_kea.KeaTestCase):
     neutron, day = '28.0.2', '2026-04-01'
