@@ -1,7 +1,6 @@
 """Where the plug-in attaches to Ironic's DHCP provider for Neutron."""
 
 from collections.abc import Callable
-import contextlib
 from typing import Any
 
 from ironic_netboot.compat import patching
@@ -30,5 +29,9 @@ def rewrite_options(rewrite: Callable[[Any, list[Any]], list[Any]]) -> None:
 
 def port_options(context: Any, port_id: str) -> list[dict[str, Any]]:
     client = patching.get(_GET_CLIENT)(context=context, auth_from_config=True)
-    with contextlib.closing(client):
+    try:
         return client.get_port(port_id).extra_dhcp_opts or []
+    finally:
+        # Before Ironic 39 the client is the SDK's bare proxy, which has no close().
+        if hasattr(client, 'close'):
+            client.close()

@@ -8,6 +8,7 @@ from ironic.common import network
 from ironic.common import pxe_utils
 from ironic.conductor.task_manager import TaskManager
 from oslo_log import log
+import tenacity
 
 from ironic_netboot.common import redact
 from ironic_netboot.compat import neutron_seams
@@ -49,6 +50,21 @@ def _changes(
     ]
 
 
+# Only briefly, since other takeovers wait for this worker.
+@tenacity.retry(
+    stop=tenacity.stop_after_attempt(3), wait=tenacity.wait_exponential(), reraise=True
+)
+def _update(task: TaskManager, wanted: list[neutron.Option]) -> None:
+    """A port that an earlier attempt has corrected is not written again."""
+    for vifs in network.get_node_vif_ids(task).values():
+        for vif in vifs.values():
+            present = neutron_seams.port_options(task.context, vif)
+            if changes := _changes(present, wanted):
+                dhcp_factory.DHCPFactory().provider.update_port_dhcp_opts(
+                    vif, changes, context=task.context
+                )
+
+
 def refresh(task: TaskManager) -> None:
     """Take the former holder out of the options, if they name it.
 
@@ -58,14 +74,7 @@ def refresh(task: TaskManager) -> None:
     if not neutron.is_chosen():
         return
     try:
-        wanted = _wanted(task)
-        for vifs in network.get_node_vif_ids(task).values():
-            for vif in vifs.values():
-                present = neutron_seams.port_options(task.context, vif)
-                if changes := _changes(present, wanted):
-                    dhcp_factory.DHCPFactory().provider.update_port_dhcp_opts(
-                        vif, changes, context=task.context
-                    )
+        _update(task, _wanted(task))
     except Exception as error:
         LOG.warning(
             'The Neutron ports of node %s may still name its former holder: %s',

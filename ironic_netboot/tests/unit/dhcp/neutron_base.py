@@ -1,12 +1,12 @@
 """Ironic's own provider for Neutron, up to the client that it calls."""
 
-import types
 from unittest import mock
 
 from ironic import objects
 from ironic.common import dhcp_factory
 from ironic.common import neutron as ironic_neutron
 from ironic.dhcp import neutron as provider
+from openstack.network.v2 import _proxy
 
 from ironic_netboot.tests.unit.conductor import test_boot_files
 
@@ -38,12 +38,15 @@ class PortTestCase(test_boot_files.HolderTestCase):
         )
         addresses = [{'ip_address': each} for each in ('192.0.2.99', '2001:db8::99')]
         self.port = _Port(fixed_ips=addresses, options={})
-        self.client = types.SimpleNamespace(
-            get_port=mock.Mock(return_value=self.port),
-            update_port=mock.Mock(side_effect=self._update_port),
-            close=lambda: None,
-        )
-        self.patch(ironic_neutron, 'get_client', lambda **_: self.client)
+        self.client = mock.NonCallableMock(spec_set=_proxy.Proxy)
+        self.client.get_port.return_value = self.port
+        self.client.update_port.side_effect = self._update_port
+        self.patch(ironic_neutron, 'get_client', self._get_client)
+
+    def _get_client(self, **_):
+        """Ironic 39 wraps the SDK's proxy, and earlier releases return it bare."""
+        wrapper = getattr(ironic_neutron, 'NeutronNetworkClient', None)
+        return wrapper(mock.Mock(), self.client) if wrapper else self.client
 
     def _update_port(self, port_id, extra_dhcp_opts):
         for each in extra_dhcp_opts:

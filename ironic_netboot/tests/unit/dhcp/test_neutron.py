@@ -3,6 +3,7 @@
 import dataclasses
 
 import ddt
+import fixtures
 from ironic import objects
 
 from ironic_netboot import holder
@@ -177,6 +178,10 @@ class SetUpTest(TestCase):
 
 @ddt.ddt
 class TakeoverTest(TestCase):
+    def setUp(self):
+        super().setUp()
+        self.useFixture(fixtures.MockPatch('tenacity.nap.time'))
+
     def take_over(self, node):
         self.be_conductor(12)
         self.client.update_port.reset_mock()
@@ -209,6 +214,19 @@ class TakeoverTest(TestCase):
         self.take_over(node)
         self.client.update_port.assert_not_called()
 
+    def test_a_failed_update_is_tried_again(self):
+        self.config(group='netboot', **NOT_SHARED)
+        node = self.prepare()
+
+        def fail_once(*args, **kwargs):
+            self.client.update_port.side_effect = self._update_port
+            raise ConnectionError('refused')
+
+        self.client.update_port.side_effect = fail_once
+        self.take_over(node)
+        self.assertEqual({'192.0.2.12', '2001:db8::12', 'api'}, self.hosts())
+        self.assertNotIn('former holder', self.log.output)
+
     def test_neutron_is_asked_with_no_lock_and_may_fail(self):
         node, locks = self.prepare(), []
 
@@ -218,5 +236,5 @@ class TakeoverTest(TestCase):
 
         self.client.get_port.side_effect = fail
         self.take_over(node)
-        self.assertEqual([None], locks)
+        self.assertEqual([None] * 3, locks)
         self.assertIn('may still name its former holder', self.log.output)
