@@ -8,8 +8,10 @@ import threading
 import types
 from typing import Any
 
-from ironic.common import exception as ironic_exception
 from keystoneauth1 import exceptions as keystone_errors
+from keystoneauth1 import identity
+from keystoneauth1 import loading
+from oslo_config import cfg
 
 from ironic_netboot.common import causes
 from ironic_netboot.common import exception
@@ -32,10 +34,6 @@ class Unauthorized(Unanswered):
     """The credentials are not accepted."""
 
 
-class NotConfigured(Unauthorized):
-    """``[neutron]`` is incomplete, as on a host that has only Ironic's defaults."""
-
-
 class Forbidden(Unanswered):
     """Neutron's policy denies this request."""
 
@@ -55,10 +53,6 @@ def _translate(error: Exception) -> Unanswered:
     chain = causes.chain(error)
     if any(isinstance(each, keystone_errors.Unauthorized) for each in chain):
         return Unauthorized('Keystone does not accept the credentials in [neutron]')
-    if isinstance(
-        error, ironic_exception.ConfigInvalid | keystone_errors.MissingAuthPlugin
-    ):
-        return NotConfigured(f'[neutron] cannot be used: {redact.summary(error)}')
     if any(isinstance(each, TimeoutError) for each in chain):
         return Unreachable(TOO_SLOW)
     for each in chain:
@@ -70,6 +64,17 @@ def _translate(error: Exception) -> Unanswered:
     if reason and pools:
         return Unreachable(f'{pools[-1].host}, port {pools[-1].port}: {reason}')
     return Unreachable(redact.printable(redact.summary(error)))
+
+
+def is_configured() -> bool:
+    """Does ``[neutron]`` say how to log in and to find Neutron? This asks no server."""
+    try:
+        auth = loading.load_auth_from_conf_options(cfg.CONF, 'neutron')
+    except keystone_errors.AuthPluginException:
+        return False
+    has_catalog = isinstance(auth, identity.BaseIdentityPlugin)
+    endpoint = cfg.CONF.neutron.endpoint_override or getattr(auth, 'endpoint', None)
+    return bool(auth and (has_catalog or endpoint))
 
 
 def load() -> types.ModuleType:

@@ -10,8 +10,9 @@ features:
 upgrade:
   - |
     In such a cloud, API hosts and listeners read Neutron with the credentials in
-    ``[neutron]``, for each report and each scrape. ``check`` fails if there are none,
-    so set ``[dhcp]dhcp_provider`` on a site without Neutron, which is Ironic's default.
+    ``[neutron]``, for each report and each scrape. A host without a usable ``[neutron]``
+    section does not look at Neutron and reports as before, even if it leaves
+    ``[dhcp]dhcp_provider`` at Ironic's default, ``neutron``.
   - |
     ``check`` has two more checks, ``explain`` has the steps ``vif``, ``binding``,
     ``options`` and ``dhcp-agent``, and the JSON of ``status`` has ``neutron``.

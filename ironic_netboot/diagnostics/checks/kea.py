@@ -14,6 +14,7 @@ from ironic_netboot.diagnostics.checks import kea_fixed
 from ironic_netboot.diagnostics.checks import kea_needs
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Probes
+from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.kea import control
 from ironic_netboot.kea.control import health
 from ironic_netboot.kea.hostdb import connector
@@ -62,7 +63,7 @@ def _on_this_host() -> Iterator[Finding]:
                 f'No Kea runs with {path}, which names the boot API',
                 'start Kea, or take that file out of [kea]config_files',
             )
-    if not found and CONF.dhcp.dhcp_provider == 'neutron':
+    if not found and neutron_sight.is_in_use():
         yield finding.note('Neutron serves DHCP, and has checks of its own')
     elif not found:
         yield finding.unseen(

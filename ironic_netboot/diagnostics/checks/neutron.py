@@ -28,7 +28,6 @@ from ironic_netboot.serving import gate
 __all__: list[str] = []
 
 _MAX_NAMED = 3
-_NOT_IN_USE = finding.note('[dhcp]dhcp_provider is not neutron, so no boot needs it')
 _SHARE = (
     'have the options name shared hosts, as "Single hosts" says; a port keeps its '
     "old ones until the node's next operation"
@@ -61,12 +60,20 @@ def _look(
     return neutron_probe.look(nodes, wirings, conductors, probes.timeout), nodes
 
 
+def _not_in_use() -> Finding:
+    if neutron.is_chosen():
+        return finding.unseen('Neutron, as [neutron] lacks credentials or an address')
+    return finding.note('[dhcp]dhcp_provider is not neutron, so no boot needs it')
+
+
 def _sentence(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
 def _fix(cause: Cause) -> str:
-    return cause.fix[0].lower() + cause.fix[1:-1]
+    """A cause's fix is a sentence, and a finding's is the clause after "Fix:"."""
+    clause = cause.fix.removesuffix('.')
+    return clause[0].lower() + clause[1:]
 
 
 def _api(sight: neutron_sight.Sight) -> Iterator[Finding]:
@@ -87,8 +94,8 @@ def _api(sight: neutron_sight.Sight) -> Iterator[Finding]:
 
 
 def networks(probes: Probes) -> Iterator[Finding]:
-    if not neutron.is_chosen():
-        yield _NOT_IN_USE
+    if not neutron_sight.is_in_use():
+        yield _not_in_use()
         return
     sight = _look(probes)[0].sight
     yield from _api(sight)
@@ -126,8 +133,8 @@ def _matters(node: fleet_rows.Node, step: str, sign: Sign) -> bool:
 
 
 def ports(probes: Probes) -> Iterator[Finding]:
-    if not neutron.is_chosen():
-        yield _NOT_IN_USE
+    if not neutron_sight.is_in_use():
+        yield _not_in_use()
         return
     outcome, nodes = _look(probes)
     if isinstance(nodes, inventory.Unreadable):

@@ -14,7 +14,6 @@ from prometheus_client import exposition
 from prometheus_client import registry
 
 from ironic_netboot.common import redact
-from ironic_netboot.compat import neutron_client
 from ironic_netboot.conductor.verdicts import Verdict
 from ironic_netboot.diagnostics import deadline
 from ironic_netboot.diagnostics.fleet import kea_sight
@@ -102,9 +101,6 @@ def _of_kea(found: survey.Survey) -> Iterator[core.Metric]:
 
 
 def _of_neutron(sight: neutron_sight.Sight) -> Iterator[core.Metric]:
-    if isinstance(sight.error, neutron_client.NotConfigured):
-        # A listener that leaves the provider at its default must not raise an alert.
-        return
     up, unchecked = kea_sight.State.UP, kea_sight.State.UNCHECKED
     yield _gauge(
         'neutron_up', "1 if Neutron's API answered.", [], [([], sight.state is up)]

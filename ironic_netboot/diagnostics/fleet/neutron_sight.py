@@ -13,6 +13,7 @@ from ironic_netboot.compat import neutron_client
 from ironic_netboot.compat import vifs
 from ironic_netboot.compat.neutron_client import Resource
 from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import neutron
 from ironic_netboot.diagnostics import deadline
 from ironic_netboot.diagnostics.fleet.kea_sight import State
 
@@ -28,6 +29,14 @@ _PORT_FIELDS = (
 _NETWORK_FIELDS = ('name', 'admin_state_up')
 _AGENT_FIELDS = ('host', 'alive', 'admin_state_up')
 _OVN_AGENTS = ('OVN Controller agent', 'OVN Controller Gateway agent')
+
+
+def is_in_use() -> bool:
+    """Should the reports take Neutron for the site's DHCP?
+
+    It is Ironic's default provider, which a host may have on a site with no Neutron.
+    """
+    return neutron.is_chosen() and neutron_client.is_configured()
 
 
 def configured_networks() -> dict[str, str]:

@@ -202,9 +202,7 @@ class CloudReportsTest(neutron_site.NeutronReportsTestCase):
     def test_a_host_with_ironics_defaults_raises_no_alert(self):
         bare = host.Host(self.cluster.folder / 'bare', 0, '')
         bare.configure(self.lab.hosts[0].settings | {'dhcp': {}, 'neutron': {}})
-        neutron = self.status_by_command(member=bare)['neutron']
-        self.assertEqual('unchecked', neutron['state'], neutron)
-        self.assertIn('[neutron] cannot be used', neutron['problem'])
+        self.assertIsNone(self.status_by_command(member=bare)['neutron'])
         found = self.metrics(member=bare)
         self.assertEqual((1, None), (found['survey_ok',], found.get(('neutron_up',))))
 
