@@ -62,16 +62,7 @@ def time_line(context: RequestContext, node: objects.Node) -> list[trail.Event]:
 
 
 def is_past_booting(node: objects.Node) -> str | None:
-    """Say why a node in an operation needs no address or script at present."""
-    row = fleet_rows.from_object(node)
-    if row.provision_state not in fleet_rows.BUSY_STATES:
-        return None
-    phase = standing.judge(row, standing.Evidence(time.time())).phase
-    if phase in (Phase.AGENT, Phase.WRITING):
-        return 'its agent runs, so it needs no boot'
-    if phase in (Phase.CONDUCTOR, Phase.ON_HOLD, Phase.OUT_OF_BAND):
-        return f'Ironic waits for no boot now: {phase}'
-    return None
+    return standing.why_no_boot(fleet_rows.from_object(node))
 
 
 def walk(

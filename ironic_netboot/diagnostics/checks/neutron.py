@@ -20,6 +20,7 @@ from ironic_netboot.diagnostics.checks.probes import Probes
 from ironic_netboot.diagnostics.fleet import neutron_probe
 from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.diagnostics.fleet import neutron_signs
+from ironic_netboot.diagnostics.fleet import standing
 from ironic_netboot.diagnostics.fleet.causes import Cause
 from ironic_netboot.diagnostics.fleet.neutron_signs import Sign
 from ironic_netboot.diagnostics.report import Status
@@ -37,7 +38,11 @@ _SHARE = (
 def _read_site() -> tuple[
     list[fleet_rows.Node], dict[int, vifs.Wiring], list[fleet_rows.Conductor]
 ]:
-    nodes = list(filter(neutron_signs.needs_dhcp, fleet_rows.busy_locked_or_held()))
+    nodes = [
+        each
+        for each in fleet_rows.busy_locked_or_held()
+        if neutron_signs.needs_dhcp(each) and not standing.why_no_boot(each)
+    ]
     nodes.sort(key=lambda each: each.provision_state == states.ACTIVE)
     holders = {record.conductor for each in nodes if (record := holder.live(each))}
     return (

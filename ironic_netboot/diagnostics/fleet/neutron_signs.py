@@ -89,6 +89,11 @@ def needs_dhcp(node: fleet_rows.Node) -> bool:
 
 
 def _due_kind(node: fleet_rows.Node, wiring: vifs.Wiring) -> str:
+    record = holder.live(node)
+    has_provisioning = any(each.kind == 'provisioning' for each in wiring.vifs)
+    # Anaconda on Ironic 35 installs over the tenant's network.
+    if record and record.kind == holder.Kind.INSTANCE and not has_provisioning:
+        return vifs.TENANT
     operation = holder.operation_of(node)
     kind = _KIND_OF.get(operation, vifs.TENANT) if operation else vifs.TENANT
     is_flat = wiring.network_interface == 'flat'

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 import dataclasses
 import enum
+import time
 
 from ironic.common import async_steps
 from ironic.common import states
@@ -85,6 +86,18 @@ def is_served(node: fleet_rows.Node) -> bool:
 
 def awaits_boot(node: fleet_rows.Node) -> bool:
     return node.provision_state in gate.WAIT_STATES and not trail.agent_heard_at(node)
+
+
+def why_no_boot(node: fleet_rows.Node) -> str | None:
+    """Say why a node in an operation needs no address or script at present."""
+    if node.provision_state not in fleet_rows.BUSY_STATES:
+        return None
+    phase = judge(node, Evidence(time.time())).phase
+    if phase in (Phase.AGENT, Phase.WRITING):
+        return 'its agent runs, so it needs no boot'
+    if phase in (Phase.CONDUCTOR, Phase.ON_HOLD, Phase.OUT_OF_BAND):
+        return f'Ironic waits for no boot now: {phase}'
+    return None
 
 
 def image_url(node: fleet_rows.Node) -> str | None:

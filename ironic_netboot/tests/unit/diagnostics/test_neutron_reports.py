@@ -7,6 +7,7 @@ from unittest import mock
 import ddt
 import fixtures
 from ironic.common import neutron as ironic_neutron
+from oslo_utils import timeutils
 import requests
 
 from ironic_netboot.compat import neutron_client
@@ -78,6 +79,19 @@ class InUseTest(TestCase):
             self.assertEqual((0, False), (found.code, found.is_seen))
         self.config(group='dhcp', dhcp_provider='none')
         self.assertEqual(reports(), by_default)
+
+
+@ddt.ddt
+class DueTest(TestCase):
+    @ddt.unpack
+    @ddt.data(
+        ('clean wait', {}, 1),
+        ('clean wait', {'cleaning_disable_ramdisk': True}, 0),
+        ('wait call-back', {'agent_last_heartbeat': timeutils.utcnow().isoformat()}, 0),
+    )
+    def test_check_judges_only_nodes_that_must_boot(self, state, info, count):
+        self.make_node(state, driver_internal_info=info, power_state='power on')
+        self.assertEqual(count, len(neutron._read_site()[0]))
 
 
 class ClientTest(TestCase):

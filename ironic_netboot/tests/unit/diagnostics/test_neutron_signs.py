@@ -8,6 +8,7 @@ from ironic.drivers.modules.network import flat
 from ironic.tests.unit.objects import utils as object_utils
 from oslo_utils import uuidutils
 
+from ironic_netboot import holder
 from ironic_netboot.compat import fleet_rows
 from ironic_netboot.compat import vifs
 from ironic_netboot.diagnostics import neutron_plan
@@ -122,6 +123,18 @@ class SignsTest(base.TestCase):
         sign = judge(
             {'a': PORT}, vif('a', kind), state='wait call-back', interface=interface
         )
+        self.assertEqual(expected, outline(sign))
+
+    @ddt.data(
+        ('instance', ['tenant'], 'ok', None),
+        ('instance', ['tenant', 'provisioning'], 'failed', 'vif-deleted'),
+        ('ramdisk', ['tenant'], 'failed', 'no-vif'),
+    )
+    @ddt.unpack
+    def test_anaconda_may_boot_on_the_tenants_vif(self, kind, attached, *expected):
+        self.patch(holder, 'live', lambda _: holder.Record(1, 'a', kind, 'deploy'))
+        ports = {'tenant': PORT, 'provisioning': None}
+        sign = judge(ports, *(vif(k, k) for k in attached), state='wait call-back')
         self.assertEqual(expected, outline(sign))
 
     @ddt.data(
