@@ -41,6 +41,11 @@ class NamedHost:
     #: What the machine fetches there.
     url: str
 
+    @property
+    def is_reachable(self) -> bool:
+        """Ironic gives its one TFTP server's address to both IP versions."""
+        return boot_options.reaches(self.url, self.version)
+
 
 def is_chosen() -> bool:
     return CONF.dhcp.dhcp_provider == 'neutron'
@@ -107,13 +112,17 @@ def named_hosts(options: Iterable[Option]) -> list[NamedHost]:
         if loader and '://' not in loader:
             servers = filter(None, map(values.get, relocation.TFTP_CODES))
             urls = [
-                ('loader', f'tftp://{each}/{loader.lstrip("/")}')
+                ('loader', f'tftp://{_bracketed(each)}/{loader.lstrip("/")}')
                 for each in dict.fromkeys(servers)
             ]
         for serves, url in (*urls, ('script', values.get(boot_options.SCRIPT, ''))):
             if host := _host(url):
                 found.append(NamedHost(version, serves, host, url))
     return found
+
+
+def _bracketed(host: str) -> str:
+    return host if boot_options.reaches(host, 4) else f'[{host}]'
 
 
 def _host(url: str) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 from oslo_utils import netutils
 
 from ironic_netboot.conf import CONF
+from ironic_netboot.dhcp import boot_options
 from ironic_netboot.dhcp import neutron
 
 __all__: list[str] = []
@@ -17,9 +18,13 @@ INTERFACES = ('ipxe', 'http-ipxe', 'pxe', 'http')
 LOADER = 'loader.efi'
 
 
-def _versions() -> list[int]:
+def _versions(interface: str) -> list[int]:
+    is_http = interface.startswith('http')
+    server = (CONF.deploy.http_url if is_http else CONF.pxe.tftp_server) or ''
+    # Ironic writes both versions' options, so an IPv6 site need not set ip_version.
+    own = int(CONF.pxe.ip_version) if boot_options.reaches(server, 4) else 6
     shared = {4: CONF.netboot.tftp_server, 6: CONF.netboot.tftp_server_v6}
-    return [each for each in shared if shared[each] or each == int(CONF.pxe.ip_version)]
+    return [each for each in shared if shared[each] or each == own]
 
 
 def _ironics_options(interface: str, version: int) -> list[neutron.Option]:
@@ -53,7 +58,7 @@ def named_hosts(interfaces: Iterable[str] = INTERFACES) -> list[neutron.NamedHos
             node: Any = types.SimpleNamespace(
                 boot_interface=interface, instance_info={}
             )
-            for version in _versions():
+            for version in _versions(interface):
                 options = neutron.site_wide(node, _ironics_options(interface, version))
                 found += neutron.named_hosts(options)
-    return list(dict.fromkeys(found))
+    return [each for each in dict.fromkeys(found) if each.is_reachable]

@@ -219,18 +219,47 @@ def _binding(label: str, port: Resource, interface: str | None) -> Sign:
 def _options(
     label: str, port: Resource, node: fleet_rows.Node, conductors: Conductors
 ) -> Sign:
-    options = port.get('extra_dhcp_opts') or []
     versions = {6 if ':' in each['ip_address'] else 4 for each in port['fixed_ips']}
-    usable = [each for each in options if each.get('ip_version', 4) in versions]
-    if not any(
-        each['opt_name'].rpartition(',')[2] in _BOOT_FILE[each.get('ip_version', 4)]
-        for each in usable
-    ):
+    named = _named_hosts(port.get('extra_dhcp_opts') or [], sorted(versions))
+    if not named:
         detail = f'{label} has no option that names a boot file for its address'
         return _failed(Cause.NO_BOOT_OPTIONS, detail)
-    hosts = sorted({each.host for each in neutron.named_hosts(usable)})
+    usable = [version for version in named if _reaches_loader(named[version])]
     record = holder.live(node)
-    return of_hosts(label, hosts, record.conductor if record else None, conductors)
+
+    def judge(*chosen: int) -> Sign:
+        hosts = {each.host for v in chosen for each in named[v] if each.is_reachable}
+        held_by = record.conductor if record else None
+        return of_hosts(label, sorted(hosts), held_by, conductors)
+
+    sign = judge(*(usable or named))
+    if sign.status is Status.FAILED:
+        if spared := [v for v in usable if judge(v).status is not Status.FAILED]:
+            detail = f'{sign.detail}; but those for IPv{spared[0]} do not'
+            return Sign(Status.WARNING, detail, sign.cause)
+    elif not usable:
+        # No failure, since a NIC with iPXE in its ROM needs no loader.
+        detail = f'the options of {label} name a loader on the other IP version'
+        return Sign(Status.WARNING, detail, Cause.NO_BOOT_OPTIONS)
+    return sign
+
+
+def _named_hosts(
+    options: Sequence[neutron.Option], versions: Sequence[int]
+) -> dict[int, list[neutron.NamedHost]]:
+    """Return them for each of these IP versions that has a boot file."""
+    found = {}
+    for version in versions:
+        own = [each for each in options if each.get('ip_version', 4) == version]
+        names = {each['opt_name'].rpartition(',')[2] for each in own}
+        if names.intersection(_BOOT_FILE[version]):
+            found[version] = neutron.named_hosts(own)
+    return found
+
+
+def _reaches_loader(hosts: Sequence[neutron.NamedHost]) -> bool:
+    loaders = [each for each in hosts if each.serves == 'loader']
+    return not loaders or any(each.is_reachable for each in loaders)
 
 
 def of_hosts(

@@ -46,12 +46,13 @@ def outline(sign):
     return str(sign.status), sign.cause and sign.cause.word
 
 
-def judge(ports, *attached, state='clean wait', interface='neutron'):
+def judge(ports, *attached, state='clean wait', interface='neutron', site=None):
     blank = {each.name: None for each in dataclasses.fields(fleet_rows.Node)}
     node = fleet_rows.Node(**blank | {'provision_state': state})
     sight = Sight(ports=ports, networks={'net': NETWORK})
     wiring = vifs.Wiring(interface, attached)
-    return neutron_signs.worst(neutron_signs.of_node(node, wiring, sight, Conductors()))
+    signs = neutron_signs.of_node(node, wiring, sight, site or Conductors())
+    return neutron_signs.worst(signs)
 
 
 @ddt.ddt
@@ -154,6 +155,31 @@ class SignsTest(base.TestCase):
         sign = neutron_signs.of_hosts('it', [host], held_by, site)
         self.assertEqual(expected, outline(sign))
 
+    @ddt.data(
+        ('192.0.2.5', '192.0.2.11', 'ok', None),
+        ('192.0.2.11', '192.0.2.11', 'failed', 'options-host-gone'),
+        ('192.0.2.11', '[2001:db8::11]', 'failed', 'options-host-gone'),
+        ('192.0.2.5', '[2001:db8::11]', 'warning', 'options-host-gone'),
+        ('192.0.2.11', '[2001:db8::5]', 'warning', 'options-host-gone'),
+        ('2001:db8::11', '[2001:db8::5]', 'ok', None),
+        ('2001:db8::11', '192.0.2.11', 'warning', 'no-boot-options'),
+    )
+    @ddt.unpack
+    def test_both_ip_versions_with_a_conductor_gone(self, v4, v6, *expected):
+        options = [
+            {'opt_name': name, 'opt_value': value, 'ip_version': version}
+            for version, name, value in (
+                (4, 'tag:!ipxe,67', 'a.efi'),
+                (4, '66', v4),
+                (4, 'tag:ipxe,67', 'http://api/boot.ipxe'),
+                (6, 'tag:!ipxe6,59', f'tftp://{v6}/a.efi'),
+                (6, 'tag:ipxe6,59', 'http://api/boot.ipxe'),
+            )
+        ]
+        port = PORT | {'fixed_ips': PORT['fixed_ips'] + V6, 'extra_dhcp_opts': options}
+        site = Conductors({'a': {'192.0.2.11', '2001:db8::11'}}, frozenset('a'))
+        self.assertEqual(expected, outline(judge({'a': port}, vif('a'), site=site)))
+
     def test_a_lone_conductor_may_name_itself(self):
         sign = neutron_signs.of_hosts('it', ['of-a'], 'a', Conductors({'a': {'of-a'}}))
         self.assertEqual(('ok', None), outline(sign))
@@ -185,6 +211,18 @@ class SignsTest(base.TestCase):
                 'pxe': ['192.0.2.11'],
             },
             found,
+        )
+
+    def test_the_plan_is_for_ipv6_if_the_servers_are(self):
+        self.config(my_ipv6=None)
+        self.config(group='pxe', tftp_server='2001:db8::11')
+        self.config(group='deploy', http_url='http://[2001:db8::11]')
+        self.assertEqual(
+            [
+                (6, 'tftp://[2001:db8::11]/loader.efi'),
+                (6, 'http://[2001:db8::11]/loader.efi'),
+            ],
+            [(n.version, n.url) for n in neutron_plan.named_hosts(['pxe', 'http'])],
         )
 
     def test_the_kinds_are_in_the_order_in_which_ironic_takes_them(self):
