@@ -131,7 +131,7 @@ class BootConductorAPI(rpcapi.ConductorAPI):
     def describe_netboot_host(
         self, context: RequestContext, topic: str
     ) -> dict[str, Any]:
-        """Return its ``addresses``, and how many ``downloads`` are under way."""
+        """Return its ``addresses``, ``tftp_server``, and number of ``downloads``."""
         return self._call(context, topic, 'describe_netboot_host')
 
     def set_netboot_drained(

@@ -15,6 +15,11 @@ def addresses() -> list[str]:
     return sorted(filter(None, {CONF.host, CONF.my_ip, CONF.my_ipv6, file_server}))
 
 
+def tftp_server() -> str:
+    """Return it apart from the addresses, since it is often another host's."""
+    return (CONF.pxe.tftp_server or '').strip('[]')
+
+
 def downloads() -> int | None:
     """Count its file server's connections. None if that server is out of sight."""
     url = parse.urlsplit(CONF.deploy.http_url or '')

@@ -156,6 +156,7 @@ class NetbootConductorManager(manager.ConductorManager):
     def describe_netboot_host(self, context: RequestContext) -> dict[str, Any]:
         return {
             'addresses': host_facts.addresses(),
+            'tftp_server': host_facts.tftp_server(),
             'downloads': host_facts.downloads(),
         }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from collections.abc import Mapping
 from concurrent import futures
 import contextlib
+import dataclasses
 import functools
 import socket
 
@@ -25,6 +26,28 @@ def with_resolved(names: Iterable[str]) -> set[str]:
     return {each for name in names for each in (name.lower(), *resolve(name))}
 
 
+@dataclasses.dataclass(frozen=True)
+class Host:
+    """The names and addresses in one conductor's options."""
+
+    own: set[str]
+    #: Those of ``[pxe]tftp_server``, which may be shared. Empty if it is not known.
+    tftp: set[str] = dataclasses.field(default_factory=set)
+
+    @classmethod
+    def resolved(cls, own: Iterable[str], tftp_server: str | None = None) -> 'Host':
+        return cls(with_resolved(own), with_resolved(filter(None, [tftp_server])))
+
+
+def by_conductor(hosts: Mapping[str, Host]) -> dict[str, set[str]]:
+    """Return the addresses of each, with its TFTP server unless another runs that."""
+    # With no second one to compare, a shared server would pass for one conductor's.
+    if sum(bool(each.tftp) for each in hosts.values()) < 2:
+        return {name: host.own for name, host in hosts.items()}
+    taken = {each for host in hosts.values() for each in host.own}
+    return {name: host.own | (host.tftp - taken) for name, host in hosts.items()}
+
+
 def sole_owner(host: set[str], addresses: Mapping[str, set[str]]) -> str | None:
     """Return the conductor that alone has all of these addresses of a host."""
     owners = [[name for name in addresses if each in addresses[name]] for each in host]
@@ -38,9 +61,10 @@ def _api() -> rpcapi.BootConductorAPI:
     return rpcapi.BootConductorAPI('addresses')
 
 
-def _ask(name: str) -> set[str]:
+def _ask(name: str) -> Host:
     facts = _api().describe_netboot_host(RequestContext(), _api().topic_of(name))
-    return with_resolved(facts['addresses'])
+    # An older release does not tell its TFTP server.
+    return Host.resolved(facts['addresses'], facts.get('tftp_server'))
 
 
 class Inquiry:
@@ -52,10 +76,10 @@ class Inquiry:
         }
 
     @property
-    def pending(self) -> list[futures.Future[set[str]]]:
+    def pending(self) -> list[futures.Future[Host]]:
         return list(self._asked.values())
 
-    def result(self) -> dict[str, set[str]]:
+    def result(self) -> dict[str, Host]:
         return {
             name: each.result()
             for name, each in self._asked.items()

@@ -70,7 +70,7 @@ def _addresses_of(conductors: list[str], timeout: int) -> dict[str, set[str]]:
     connections.start_rpc()
     inquiry = host_addresses.Inquiry(conductors)
     futures.wait(inquiry.pending, timeout)
-    return inquiry.result()
+    return host_addresses.by_conductor(inquiry.result())
 
 
 def _shared_urls() -> Iterator[tuple[str, str, str]]:

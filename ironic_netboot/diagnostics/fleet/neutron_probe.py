@@ -18,6 +18,7 @@ from ironic_netboot.diagnostics.fleet import conductor_sight
 from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.diagnostics.fleet import neutron_signs
 from ironic_netboot.diagnostics.fleet.neutron_signs import Sign
+from ironic_netboot.diagnostics.host_addresses import Host
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,13 +35,14 @@ def _bare(conductor: str) -> str:
     return name.strip('[]') if name and has_port else conductor
 
 
-def _known_here(conductors: Iterable[str]) -> dict[str, set[str]]:
+def _known_here(conductors: Iterable[str]) -> dict[str, Host]:
     """Return the addresses that can be told without asking, so even of a dead one."""
-    found = {name: host_addresses.with_resolved([_bare(name)]) for name in conductors}
-    for name in found:
-        if _bare(name).lower() == CONF.host.lower():
-            found[name] |= host_addresses.with_resolved(host_facts.addresses())
-    return found
+    return {
+        name: Host.resolved(host_facts.addresses(), host_facts.tftp_server())
+        if _bare(name).lower() == CONF.host.lower()
+        else Host.resolved([_bare(name)])
+        for name in conductors
+    }
 
 
 class Inquiry:
@@ -69,8 +71,9 @@ class Inquiry:
     def result(self, findings: Mapping[str, verdicts.Finding]) -> Outcome:
         sight, told = self._neutron.result(), self._told.result()
         known = self._known.result() if self._known.done() else {}
+        hosts = dict.fromkeys(self._names, Host(set())) | known | told
         conductors = neutron_signs.Conductors(
-            {name: told.get(name) or known.get(name, set()) for name in self._names},
+            host_addresses.by_conductor(hosts),
             frozenset(name for name in findings if findings[name].is_gone),
             frozenset(self._names).difference(told),
             frozenset(each.host for each in neutron_plan.named_hosts()),
