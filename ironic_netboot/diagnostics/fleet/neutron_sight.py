@@ -27,8 +27,10 @@ _PORT_FIELDS = (
     *('extra_dhcp_opts', 'binding:vif_type'),
 )
 _NETWORK_FIELDS = ('name', 'admin_state_up')
-_AGENT_FIELDS = ('host', 'alive', 'admin_state_up')
-_OVN_AGENTS = ('OVN Controller agent', 'OVN Controller Gateway agent')
+_AGENT_FIELDS = ('host', 'alive', 'admin_state_up', 'agent_type')
+#: Only these controllers answer bare metal, whose ports are external to OVN.
+OVN_GATEWAY = 'OVN Controller Gateway agent'
+_OVN_AGENTS = ('OVN Controller agent', OVN_GATEWAY)
 
 
 def is_in_use() -> bool:
@@ -62,6 +64,10 @@ class Network:
     @property
     def label(self) -> str:
         return redact.printable(self.name[:64]) or self.id
+
+    @property
+    def has_several_segments(self) -> bool:
+        return len({each.get('segment_id') for each in self.subnets.values()}) > 1
 
 
 @dataclasses.dataclass
@@ -175,7 +181,7 @@ class Inquiry:
         )
 
     def _read_networks(self, networks: list[Resource]) -> None:
-        fields = ('network_id', 'cidr', 'enable_dhcp', 'ip_version')
+        fields = ('network_id', 'cidr', 'enable_dhcp', 'ip_version', 'segment_id')
         ids = [each['id'] for each in networks]
         subnets = self._list('/subnets', fields, network_id=ids)
         for each in networks:

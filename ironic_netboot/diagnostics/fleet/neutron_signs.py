@@ -312,8 +312,11 @@ def dhcp_of(network: Network) -> Sign:
     if working := neutron_sight.at_work(network.agents):
         detail = f'{label} has a live DHCP agent on {hosts(working)}'
         if dead:
-            return Sign(Status.WARNING, f'{detail}, and a dead one on {hosts(dead)}')
-        return _ok(detail)
+            # The dead one may have been alone on the machine's segment.
+            cause = Cause.DHCP_AGENT_DEAD if network.has_several_segments else None
+            detail += f', and a dead one on {hosts(dead)}'
+            return Sign(Status.WARNING, detail, cause)
+        return _served(network, detail)
     if network.ovn:
         return _ovn(label, network)
     if network.hidden_by:
@@ -339,4 +342,15 @@ def _ovn(label: str, network: Network) -> Sign:
             '[ovn]disable_ovn_dhcp_for_baremetal_ports'
         )
         return Sign(Status.WARNING, detail, Cause.DHCP_AGENT_DEAD)
-    return _ok(f'OVN answers DHCP on {label} with no agent, and has a live controller')
+    live = {each['agent_type'] for each in network.ovn if each['alive']}
+    if neutron_sight.OVN_GATEWAY not in live:
+        detail = f"OVN's DHCP on {label}: no live controller is listed as a gateway"
+        return Sign(Status.UNCHECKED, detail)
+    detail = f'OVN answers DHCP on {label} with no agent, and has a live gateway'
+    return _served(network, detail)
+
+
+def _served(network: Network, detail: str) -> Sign:
+    if network.has_several_segments:
+        return Sign(Status.UNCHECKED, f'DHCP on each of several segments: {detail}')
+    return _ok(detail)

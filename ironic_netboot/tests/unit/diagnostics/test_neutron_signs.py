@@ -25,6 +25,9 @@ from ironic_netboot.tests.unit.diagnostics import test_standing
 LIVE = {'host': 'live', 'alive': True, 'admin_state_up': True}
 DEAD = LIVE | {'host': 'dead', 'alive': False}
 DISABLED = LIVE | {'host': 'disabled', 'admin_state_up': False}
+GATEWAY = LIVE | {'agent_type': 'OVN Controller Gateway agent'}
+COMPUTE = LIVE | {'agent_type': 'OVN Controller agent'}
+ROUTED = {name: {'enable_dhcp': True, 'segment_id': name} for name in 'ab'}
 NETWORK = Network('net', '', True, {'sub': {'id': 'sub', 'enable_dhcp': True}}, [LIVE])
 V6 = [{'subnet_id': 'sub', 'ip_address': '2001:db8::9'}]
 PORT = {
@@ -62,8 +65,14 @@ class SignsTest(base.TestCase):
         ({'agents': [LIVE, DEAD]}, 'warning', None),
         ({'agents': [DEAD, DISABLED]}, 'failed', 'dhcp-agent-disabled'),
         ({'agents': [], 'hidden_by': 'policy'}, 'unchecked', None),
-        ({'agents': [], 'ovn': [LIVE, DEAD]}, 'ok', None),
-        ({'agents': [], 'ovn': [LIVE], 'hidden_by': 'no scheduler'}, 'ok', None),
+        ({'agents': [], 'ovn': [GATEWAY, COMPUTE | DEAD]}, 'ok', None),
+        ({'agents': [], 'ovn': [GATEWAY | DEAD, COMPUTE]}, 'unchecked', None),
+        ({'agents': [], 'ovn': [GATEWAY], 'hidden_by': 'no scheduler'}, 'ok', None),
+        ({'subnets': ROUTED}, 'unchecked', None),
+        ({'subnets': dict.fromkeys('ab', ROUTED['a'])}, 'ok', None),
+        ({'subnets': ROUTED, 'agents': [], 'ovn': [GATEWAY]}, 'unchecked', None),
+        ({'subnets': ROUTED, 'agents': [LIVE, DEAD]}, 'warning', 'dhcp-agent-dead'),
+        ({'subnets': ROUTED, 'agents': [DEAD]}, 'failed', 'dhcp-agent-dead'),
         ({'agents': [], 'ovn': [DEAD]}, 'failed', 'dhcp-agent-dead'),
         ({'agents': [DEAD], 'ovn': [LIVE]}, 'warning', 'dhcp-agent-dead'),
         ({'is_enabled': False}, 'failed', 'network-disabled'),
