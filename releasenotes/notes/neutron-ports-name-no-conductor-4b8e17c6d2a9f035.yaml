@@ -10,6 +10,8 @@ features:
 upgrade:
   - |
     With ``[dhcp]dhcp_provider = neutron`` and ``[pxe]ipxe_use_boot_config_api``, new ports name
-    the API's root script in place of the conductor's. So the API hosts need the same ``[pxe]`` and
-    ``[netboot]`` options as the conductors. Until you set a shared address, loaders come from the
-    conductor as before, which logs a warning as it starts.
+    the API's root script in place of the conductor's. The API host now renders that script, so it
+    needs the same ``[pxe]`` and ``[netboot]`` options as the conductors, any custom
+    ``[pxe]ipxe_boot_script`` file, and ``[deploy]http_url`` if ``[pxe]ipxe_fallback_script`` is
+    relative. Until you set a shared address, loaders come from the conductor as before, which
+    logs a warning as it starts.
