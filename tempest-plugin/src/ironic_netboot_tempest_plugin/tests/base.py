@@ -33,8 +33,8 @@ class NetbootTest(base.BaseBaremetalTest):
     @classmethod
     def setup_clients(cls) -> None:
         super().setup_clients()
-        admin = cls.os_system_admin if CONF.enforce_scope.ironic else cls.os_admin
-        cls.netboot = admin.netboot.NetbootClient()
+        # By default no project's admin gets the reports.
+        cls.netboot = cls.os_system_admin.netboot.NetbootClient()
 
     def enrol(self) -> tuple[dict[str, Any], str]:
         """Return a new node that has no hardware, and the MAC of its port."""

@@ -153,5 +153,4 @@ class BootScenario(base.NetbootTest):
         used = {served['address'], *self.agent_s_addresses(mac)}
         if fixed is not None:
             self.assertNotEmpty(fixed & used, f'it used {used}, and none of {fixed}')
-        after = self.netboot.ask_as_firmware(f'{mac}/{name}')
-        self.assertFalse(self.uuid.encode() in after.body, 'its script is still served')
+        self.assert_refused(f'{mac}/{name}')
