@@ -21,10 +21,10 @@ from ironic_netboot.diagnostics import dry_run
 from ironic_netboot.diagnostics import http_steps
 from ironic_netboot.diagnostics import kea_steps
 from ironic_netboot.diagnostics import machine
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics import neutron_steps
 from ironic_netboot.diagnostics import progress_steps
 from ironic_netboot.diagnostics import report
-from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.diagnostics.report import Finding
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.serving import gate
@@ -97,7 +97,7 @@ def _walk(
         yield 'state', report.ok(f'in "{node.provision_state}", {needless}')
     else:
         yield 'state', _state(node)
-        if neutron_sight.is_in_use():
+        if neutron_site.is_in_use():
             signs = neutron_steps.look(context, found.node)
             yield from neutron_steps.walk(found.node, signs, events)
         yield from _way_to_script(context, endpoint, observer, node, found)

@@ -14,13 +14,13 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import neutron
 from ironic_netboot.diagnostics import host_addresses
 from ironic_netboot.diagnostics import neutron_plan
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.checks import api
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import inventory
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
-from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.drivers.modules import formats
 from ironic_netboot.drivers.modules import ipxe_script
 
@@ -123,7 +123,7 @@ def single_hosts(probes: Probes) -> Iterator[Finding]:
     addresses = _addresses_of(names, probes.timeout)
     if silent := [name for name in names if name not in addresses]:
         yield finding.unseen(f'the addresses of {", ".join(silent)}')
-    if neutron_sight.is_in_use():
+    if neutron_site.is_in_use():
         yield from _in_neutrons_options(addresses)
     for what, url, option in _shared_urls():
         if ipxe_script.is_relative(url):

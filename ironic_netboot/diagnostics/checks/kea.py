@@ -9,12 +9,12 @@ from ironic_netboot.conf import files
 from ironic_netboot.dhcp import settings
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics import local_kea
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import kea_fixed
 from ironic_netboot.diagnostics.checks import kea_needs
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Probes
-from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.kea import control
 from ironic_netboot.kea.control import health
 from ironic_netboot.kea.hostdb import connector
@@ -63,7 +63,7 @@ def _on_this_host() -> Iterator[Finding]:
                 f'No Kea runs with {path}, which names the boot API',
                 'start Kea, or take that file out of [kea]config_files',
             )
-    if not found and neutron_sight.is_in_use():
+    if not found and neutron_site.is_in_use():
         yield finding.note('Neutron serves DHCP, and has checks of its own')
     elif not found:
         yield finding.unseen(

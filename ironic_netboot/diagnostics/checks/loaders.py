@@ -8,12 +8,12 @@ from ironic_netboot.conf import CONF
 from ironic_netboot.conf import urls
 from ironic_netboot.dhcp import site
 from ironic_netboot.diagnostics import neutron_plan
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks.finding import Finding
 from ironic_netboot.diagnostics.checks.probes import Missing
 from ironic_netboot.diagnostics.checks.probes import NoAnswer
 from ironic_netboot.diagnostics.checks.probes import Probes
-from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.drivers.modules import grub_root
 from ironic_netboot.kea import boot
 from ironic_netboot.loaders import catalog
@@ -51,7 +51,7 @@ def _neutrons_folders(is_bios: bool, http_interface: str) -> Iterator[str]:
 
 def _folders(firmware: boot.Firmware, http_interface: str) -> Iterator[str]:
     is_bios = firmware is boot.Firmware.BIOS
-    if neutron_sight.is_in_use():
+    if neutron_site.is_in_use():
         yield from _neutrons_folders(is_bios, http_interface)
         return
     for server in _tftp_servers():
@@ -93,7 +93,7 @@ def _problem(url: str, what: str, error: Exception) -> tuple[str, str]:
         return f'{what} {url} is missing: {error}', (
             f'{_FILL}, or correct its name in [pxe]' if what == 'The loader' else _FILL
         )
-    is_keas = site.shares_loaders(['kea']) and not neutron_sight.is_in_use()
+    is_keas = site.shares_loaders(['kea']) and not neutron_site.is_in_use()
     group = 'kea' if is_keas else 'netboot'
     options = (
         f'[{group}]tftp_server, tftp_server_v6 or [pxe]tftp_server'

@@ -13,6 +13,7 @@ from ironic_netboot.compat import neutron_client
 from ironic_netboot.compat import vifs
 from ironic_netboot.conf import CONF
 from ironic_netboot.dhcp import neutron
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.checks import finding
 from ironic_netboot.diagnostics.checks import inventory
 from ironic_netboot.diagnostics.checks.finding import Finding
@@ -99,7 +100,7 @@ def _api(sight: neutron_sight.Sight) -> Iterator[Finding]:
 
 
 def networks(probes: Probes) -> Iterator[Finding]:
-    if not neutron_sight.is_in_use():
+    if not neutron_site.is_in_use():
         yield _not_in_use()
         return
     sight = _look(probes)[0].sight
@@ -138,7 +139,7 @@ def _matters(node: fleet_rows.Node, step: str, sign: Sign) -> bool:
 
 
 def ports(probes: Probes) -> Iterator[Finding]:
-    if not neutron_sight.is_in_use():
+    if not neutron_site.is_in_use():
         yield _not_in_use()
         return
     outcome, nodes = _look(probes)

@@ -13,7 +13,6 @@ from ironic_netboot.compat import neutron_client
 from ironic_netboot.compat import vifs
 from ironic_netboot.compat.neutron_client import Resource
 from ironic_netboot.conf import CONF
-from ironic_netboot.dhcp import neutron
 from ironic_netboot.diagnostics import deadline
 from ironic_netboot.diagnostics.fleet.kea_sight import State
 
@@ -31,14 +30,6 @@ _AGENT_FIELDS = ('host', 'alive', 'admin_state_up', 'agent_type')
 #: Only these controllers answer bare metal, whose ports are external to OVN.
 OVN_GATEWAY = 'OVN Controller Gateway agent'
 _OVN_AGENTS = ('OVN Controller agent', OVN_GATEWAY)
-
-
-def is_in_use() -> bool:
-    """Should the reports take Neutron for the site's DHCP?
-
-    It is Ironic's default provider, which a host may have on a site with no Neutron.
-    """
-    return neutron.is_chosen() and neutron_client.is_configured()
 
 
 def configured_networks() -> dict[str, str]:

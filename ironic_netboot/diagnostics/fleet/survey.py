@@ -19,6 +19,7 @@ from ironic_netboot.compat import vifs
 from ironic_netboot.conductor import image_record
 from ironic_netboot.conductor import verdicts
 from ironic_netboot.conf import CONF
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.fleet import conductor_sight
 from ironic_netboot.diagnostics.fleet import image_sight
 from ironic_netboot.diagnostics.fleet import kea_sight
@@ -59,7 +60,7 @@ class Survey:
     kea: list[kea_sight.Server]
     #: What could not be looked at.
     gaps: list[str]
-    #: None unless ``neutron_sight.is_in_use``.
+    #: None unless ``neutron_site.is_in_use``.
     neutron: neutron_sight.Sight | None = None
 
     @property
@@ -190,9 +191,8 @@ def take(longest_wait: float = math.inf) -> Survey:
         ):
             events[row.node_id].append(trail.Event.of(row))
         conductors = fleet_rows.conductors()
-        wirings = (
-            vifs.of_nodes_in(gate.WAIT_STATES) if neutron_sight.is_in_use() else None
-        )
+        has_neutron = neutron_site.is_in_use()
+        wirings = vifs.of_nodes_in(gate.WAIT_STATES) if has_neutron else None
     except Exception as error:
         cause = redact.summary(error)
         raise Unreadable(f"cannot read Ironic's database: {cause}") from None

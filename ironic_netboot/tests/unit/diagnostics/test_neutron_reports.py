@@ -7,16 +7,17 @@ from unittest import mock
 import ddt
 import fixtures
 from ironic.common import neutron as ironic_neutron
+from oslo_config import cfg
 from oslo_utils import timeutils
 import requests
 
 from ironic_netboot.compat import neutron_client
 from ironic_netboot.compat import neutron_seams
 from ironic_netboot.diagnostics import explain
+from ironic_netboot.diagnostics import neutron_site
 from ironic_netboot.diagnostics.checks import kea
 from ironic_netboot.diagnostics.checks import loaders
 from ironic_netboot.diagnostics.checks import neutron
-from ironic_netboot.diagnostics.fleet import neutron_sight
 from ironic_netboot.diagnostics.fleet import survey
 from ironic_netboot.tests.unit import base
 
@@ -35,6 +36,9 @@ class TestCase(base.TestCase):
         self.config(group='dhcp', dhcp_provider='neutron')
 
     def set_up_neutron(self, options):
+        # A plug-in's required options would stop the next test's set-up.
+        group = cfg.CONF._groups['neutron']
+        self.patch(group, '_opts', dict(group._opts))
         # Not config(): a plug-in's options are unknown until it is loaded.
         for name, value in options.items():
             variable = f'OS_NEUTRON__{name.upper()}'
@@ -54,9 +58,9 @@ class InUseTest(TestCase):
     )
     def test_it_takes_the_provider_and_a_usable_section(self, options, expected):
         self.set_up_neutron(options)
-        self.assertEqual(expected, neutron_sight.is_in_use())
+        self.assertEqual(expected, neutron_site.is_in_use())
         self.config(group='dhcp', dhcp_provider='kea')
-        self.assertFalse(neutron_sight.is_in_use())
+        self.assertFalse(neutron_site.is_in_use())
 
     def test_ironics_defaults_report_as_a_site_without_neutron(self):
         self.config(group='pxe', ipxe_use_boot_config_api=True)
@@ -99,11 +103,14 @@ class ClientTest(TestCase):
 
     def test_both_of_our_uses_work(self):
         port = {'id': 'vif', 'extra_dhcp_opts': [{'opt_name': '67'}]}
+        link = {'rel': 'self', 'href': NO_AUTH['endpoint_override']}
+        version = {'id': 'v2.0', 'status': 'CURRENT', 'links': [link]}
+        body = json.dumps({'versions': [version], 'port': port, 'ports': [port]})
 
         def send(adapter, request, **_):
             reply = requests.Response()
             reply.status_code, reply.request, reply.url = 200, request, request.url
-            reply.raw = io.BytesIO(json.dumps({'port': port, 'ports': [port]}).encode())
+            reply.raw = io.BytesIO(body.encode())
             return reply
 
         self.set_up_neutron(NO_AUTH)
