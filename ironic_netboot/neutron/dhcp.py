@@ -37,6 +37,7 @@ options.register(cfg.CONF)
 _DHCP_PORT = 'network:dhcp'
 _MONITORED_AS = 'kea'
 _ALL_SUBNETS = 'subnets_of_all_segments'
+_HAVE_ROUTES = 'segments_with_routes'
 _DNS_OPTIONS = ('dnsmasq_base_log_dir', 'dnsmasq_local_resolv', 'dnsmasq_txt_record')
 
 
@@ -130,7 +131,7 @@ class Kea(seams.StockDriver):
         if not self.has_dhcp_subnets:
             self._remove(with_namespace=not others)
         elif self._serve():
-            self.device_manager.update(self.network, self.interface_name)
+            self._update_routes()
         # After one change the agent's cache has only the last segment's subnets, and
         # it no longer calls us for the others.
         for other in others:
@@ -162,6 +163,14 @@ class Kea(seams.StockDriver):
             self.watch(_MONITORED_AS, monitored)
             monitored.serve(self.conf, self.version, network, anew, self._takes_dns())
         return True
+
+    def _update_routes(self) -> None:
+        # They depend on subnets alone, and the agent keeps this network object until a
+        # subnet changes. So a port's change costs no call to the privileged helper.
+        done = self.network.setdefault(_HAVE_ROUTES, set())
+        if self.process_id not in done:
+            self.device_manager.update(self.network, self.interface_name)
+            done.add(self.process_id)
 
     def _takes_dns(self) -> bool:
         """A namespace has one DNS server, which answers on all of its segments."""

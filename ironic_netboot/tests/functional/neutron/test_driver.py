@@ -410,6 +410,13 @@ class Kea30Test(Driver, neutron_kea.KeaTestCase):
         self.assertIn(packed('10.0.0.7'), host.v4.lease().options[121])
         self.assertEqual(before, self.sockets())
 
+    def test_the_dhcp_port_follows_a_new_gateway(self):
+        network = self.create_network()
+        subnet = self.cloud.create_subnet(network, V4, allocation_pools=POOLS[V4])
+        self.cloud.create_port(network)
+        self.cloud.update_subnet(subnet, gateway_ip='10.0.0.9')
+        self.assertIn('default via 10.0.0.9', self.agent.run_in(network, 'ip', 'route'))
+
     def test_a_network_that_cannot_be_served_stops_no_other(self):
         odd, broken = self.create_network(V4), self.create_network(V4)
         self.cloud.execute(
