@@ -4,11 +4,11 @@ import os
 import pathlib
 import re
 
+from ironic import objects
 from ironic.common import exception
 from ironic.common import pxe_utils
 from ironic.common import utils as ironic_utils
 from ironic.conductor.task_manager import TaskManager
-from ironic.drivers import utils as driver_utils
 from ironic.drivers.base import BootInterface
 
 from ironic_netboot.conf import CONF
@@ -62,6 +62,26 @@ def check(text: str) -> str:
     return text
 
 
+def _pasted_arguments(node: objects.Node) -> set[str]:
+    """Return the texts that Ironic may have pasted into the script's kernel lines.
+
+    Ironic's own getter also validates them, which takes as long as a whole request.
+    """
+    default = CONF.pxe.kernel_append_params or ''
+    own = (
+        str(info.get('kernel_append_params') or '').replace('%default%', default)
+        for info in (node.instance_info, node.driver_info)
+    )
+    texts = {
+        *own,
+        default,
+        str(node.instance_info.get('ramdisk_kernel_arguments') or ''),
+        CONF.inspector.extra_kernel_params or '',
+    }
+    # Newer releases of Ironic take the line breaks out.
+    return (texts | {re.sub('[\r\n\0]', '', each) for each in texts}) - {''}
+
+
 def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
     """Return a script made from the one that Ironic prepared on this host."""
     node, path = task.node, script_path(task.node.uuid)
@@ -72,17 +92,12 @@ def get_boot_config(self: BootInterface, task: TaskManager, name: str) -> str:
         )
     if name != formats.GRUB.file_name:
         raise exception.NotFound(f'the boot interface has no file named {name!r}')
-    pasted = (
-        driver_utils.get_kernel_append_params(node, CONF.pxe.kernel_append_params),
-        node.instance_info.get('ramdisk_kernel_arguments'),
-        CONF.inspector.extra_kernel_params,
-    )
 
     def convert(text: str) -> str:
         if _PXELINUX.search(text.encode()):
             raise exception.NotFound(f'{path} is for pxelinux, not for GRUB')
         locate = grub_files.Places(node.uuid).locate
-        return grub_script.convert(text, locate, [str(x) for x in pasted if x])
+        return grub_script.convert(text, locate, _pasted_arguments(node))
 
     return script_file.read(path, convert)
 
