@@ -96,6 +96,12 @@ class ServingTest(GrubTestCase):
         self.assertTrue((self.tftp_root / f'{base.MAC}.conf').samefile(self.path))
         self.assert_refused('no-script', base.URL)
 
+    def test_a_nodes_own_arguments_stay_text(self):
+        self.config(group='pxe', kernel_append_params='nofb')
+        # Outside a node's own arguments, GRUB would end the line at this ";".
+        self.prepare(instance_info={'kernel_append_params': '%default% a=b; boot'})
+        self.assertIn("'nofb' 'a=b;' 'boot'", self.app.get(URL).text)
+
     def test_an_ipxe_node_has_no_grub_cfg(self):
         self.record(self.make_node())
         self.assertIn('(no-script)', self.refusal())
