@@ -208,7 +208,7 @@ class ScriptTest(base.ApiTestCase):
     @ddt.data(None, '', ['x'])
     def test_a_third_party_interface_with_no_usable_text(self, content):
         self.third_party(return_value=content)
-        self.assert_refused('invalid-script', f'/v1/boot/{base.MAC}/grub.cfg')
+        self.assert_refused('invalid-script', f'/v1/boot/{base.MAC}/other.cfg')
 
     def test_a_third_party_interface_that_crashes(self):
         self.third_party(side_effect=ZeroDivisionError('oops\nmore'))
