@@ -140,7 +140,14 @@ class Client:
 
         def owned_uuid() -> str | None:
             body = {'driver': fields.get('driver', 'manual-management')}
-            probe = self.request('POST', 'nodes', body)
+            try:
+                probe = self.request('POST', 'nodes', body)
+            except exception.LabError as error:
+                # Ironic's RPC client may reuse a connection just as the conductor
+                # closes it for being idle, and does not try again.
+                if 'RemoteDisconnected' not in str(error):
+                    raise
+                return None
             self.request('DELETE', f'nodes/{probe["uuid"]}')
             return probe['uuid'] if probe['conductor'] == conductor else None
 
